@@ -1,0 +1,1 @@
+"""From the picture to what is wanted, within the safety limits."""

@@ -1,0 +1,7 @@
+"""Settings of the outbox and the destinations."""
+
+from zonewatch.config.base import Section
+
+
+class SinkSettings(Section):
+    """Where events go."""

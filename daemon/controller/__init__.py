@@ -1,0 +1,1 @@
+"""The replica: watches, publishes and hosts the optional parts."""

@@ -1,0 +1,1 @@
+"""Signals in, verdicts out. No I/O and no clock: time is an argument."""

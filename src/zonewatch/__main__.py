@@ -1,0 +1,5 @@
+"""`python -m zonewatch`."""
+
+from zonewatch.daemon.cli.main import main
+
+main()
