@@ -1,0 +1,1 @@
+"""The gate's side inside a node's agent."""

@@ -1,0 +1,1 @@
+"""Declared quorums: who the members are, and which of them may start."""
