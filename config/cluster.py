@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from zonewatch.config.base import Duration, Section
+from zonewatch.config.base import Duration, Items, Section
 
 
 class KubernetesSettings(Section):
@@ -15,9 +15,12 @@ class KubernetesSettings(Section):
     """The kubeconfig's context. Unset: its current one."""
     namespace: str = "zonewatch"
     """Where zonewatch is installed, and keeps its Leases, journal and custom resources."""
+    servers: Items[str] = ()
+    """URLs of the cluster's single API servers, to move to when ours goes silent. In a pod they
+    are found without this."""
     silence: Duration = Field(default=20.0, ge=3)
-    """Reopen the Lease watch when it has carried nothing for this long. An installed replica
-    renews a Lease every second, so it waits only 2.5 s."""
+    """Look for a live API server when the Lease watch has carried nothing for this long. An
+    installed replica renews a Lease every second, so it waits only 2.5 s."""
 
 
 class HaSettings(Section):

@@ -1,0 +1,217 @@
+"""Reads the settings: flags beat `ZONEWATCH_*` variables, which beat the file."""
+
+import difflib
+import os
+import re
+import typing
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import BaseModel, ValidationError
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
+
+from zonewatch.config.errors import InputError
+from zonewatch.config.settings import Settings
+from zonewatch.config.text import decode_text
+
+PREFIX = "ZONEWATCH_"
+FILE_VARIABLE = "ZONEWATCH_CONFIG"
+LARGEST_FILE = 2**20
+MOST_VALUES = 50_000
+DEEPEST = 32
+
+# Kubernetes gives these to every pod beside a Service named zonewatch or zonewatch-something.
+_SERVICE_LINK = re.compile(
+    r"ZONEWATCH_(?:[A-Z0-9]+_)*(?:SERVICE_(?:HOST|PORT\w*)|PORT(?:_\d+_(?:TCP|UDP|SCTP)\w*)?)"
+)
+Tree = dict[str, Any]
+
+
+def load_settings(path: Path | None = None, overrides: Mapping[str, Any] | None = None) -> Settings:
+    if path is None and os.environ.get(FILE_VARIABLE):
+        path = Path(os.environ[FILE_VARIABLE])
+    layers = [
+        (str(path), _read_file(path) if path else {}),
+        ("the environment", _read_variables()),
+        ("the flags", dict(overrides or {})),
+    ]
+    layers = [(source, _respell(tree, Settings, source)) for source, tree in layers]
+    merged: Tree = {}
+    for _, tree in layers:
+        merged = _merge(merged, tree)
+    try:
+        return Settings.model_validate(merged)
+    except ValidationError as error:
+        problems = (_explain(problem, layers) for problem in error.errors())
+        raise InputError("\n".join(dict.fromkeys(problems))) from None
+
+
+class _StrictLoader(yaml.SafeLoader):
+    """PyYAML would keep the last of two equal keys without a word."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                if key.value in seen:
+                    problem = f"{key.value} is given twice"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def _read_file(path: Path) -> Tree:
+    try:
+        with path.open("rb") as file:
+            content = file.read(LARGEST_FILE + 1)
+    except OSError as error:
+        raise InputError(f"cannot read the settings file {path}: {error.strerror}") from None
+    if len(content) > LARGEST_FILE:
+        raise InputError(f"{path}: a settings file may have at most {LARGEST_FILE >> 20} MiB")
+    return _parse(decode_text(content, str(path)), str(path), mapping=True) or {}
+
+
+def _parse(text: str, source: str, mapping: bool = False) -> Any:
+    try:
+        _check_depth(text, source)
+        tree = yaml.load(text, _StrictLoader)
+    except yaml.MarkedYAMLError as error:
+        # Its own text would quote the line, which may hold a secret.
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(f"{source}, line {line}: {error.problem}") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"{source} is not YAML: {getattr(error, 'reason', 'bad value')}") from None
+    if mapping and not isinstance(tree, dict | None):
+        raise InputError(f"{source} must hold keys and values, like `cluster: prod`")
+    _check_size(tree, source)
+    return tree
+
+
+def _check_depth(text: str, source: str) -> None:
+    depth = 0
+    for event in yaml.parse(text, yaml.SafeLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if depth > DEEPEST:
+            raise InputError(f"{source} is nested deeper than {DEEPEST} levels")
+
+
+def _check_size(tree: Any, source: str) -> None:
+    """Aliases let a short file stand for an endless one."""
+    waiting = [tree]
+    for _ in range(MOST_VALUES):
+        if not waiting:
+            return
+        value = waiting.pop(0) if len(waiting) < 64 else waiting.pop()
+        if isinstance(value, dict | list) and len(waiting) < MOST_VALUES:
+            waiting.extend(value.values() if isinstance(value, dict) else value)
+    raise InputError(f"{source} expands to more than {MOST_VALUES} values")
+
+
+class _Variables(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_nested_delimiter="__")
+
+
+def _read_variables() -> Tree:
+    """pydantic-settings passes over a variable that it does not know, so we take them all."""
+    tree: Tree = {}
+    for name, text in sorted(EnvSettingsSource(_Variables).env_vars.items()):
+        name = name.upper()
+        if not name.startswith(PREFIX) or name == FILE_VARIABLE or not text:
+            continue
+        if _SERVICE_LINK.fullmatch(name):
+            continue
+        keys = name.removeprefix(PREFIX).lower().replace("_", "-").split("--")
+        model: type[BaseModel] | None = Settings
+        for depth, key in enumerate(keys):
+            if model is None:
+                break
+            if key not in _fields(model):
+                known = ["__".join([*keys[:depth], other]) for other in _fields(model)]
+                spelled = [PREFIX + other.upper().replace("-", "_") for other in known]
+                raise InputError(f"unknown variable {name}{_suggestion(name, spelled)}")
+            model = _section_in(_fields(model)[key])
+        value: Any = _parse(text, name) if re.match(r"\s*(\{|\[(?![0-9a-f:]*:))", text) else text
+        for key in reversed(keys):
+            value = {key: value}
+        tree = _merge(tree, value)
+    return tree
+
+
+def _fields(model: type[BaseModel]) -> dict[str, Any]:
+    return {field.alias or name: field.annotation for name, field in model.model_fields.items()}
+
+
+def _types_in(annotation: Any) -> Iterator[Any]:
+    yield annotation
+    for inner in typing.get_args(annotation):
+        yield from _types_in(inner)
+
+
+def _section_in(annotation: Any) -> type[BaseModel] | None:
+    for inner in _types_in(annotation):
+        if typing.get_origin(inner) in (dict, Mapping):
+            return None
+        if isinstance(inner, type) and not typing.get_args(inner) and issubclass(inner, BaseModel):
+            return inner
+    return None
+
+
+def _plain(text: object) -> str:
+    return re.sub(r"[-_]", "", str(text)).lower()
+
+
+def _respell(value: Any, annotation: Any, source: str, place: str = "") -> Any:
+    """`stable_for`, `stableFor` and `Stable-For` all mean `stable-for`; the same for choices."""
+    if isinstance(value, list | tuple):
+        return [_respell(item, annotation, source, f"{place}{n}.") for n, item in enumerate(value)]
+    if isinstance(value, str):
+        literals = (
+            one for one in _types_in(annotation) if typing.get_origin(one) is typing.Literal
+        )
+        choices = {_plain(choice): choice for one in literals for choice in typing.get_args(one)}
+        return choices.get(_plain(value), value)
+    model = _section_in(annotation)
+    if model is None or not isinstance(value, dict):
+        return value
+    fields = _fields(model)
+    spellings = {_plain(key): key for key in fields}
+    result: Tree = {}
+    for given, inner in value.items():
+        key = spellings.get(_plain(given))
+        if key is None:
+            hint = _suggestion(str(given), list(fields))
+            raise InputError(f"{source}: unknown setting {place}{given}{hint}")
+        if key in result:
+            raise InputError(f"{source}: {place}{key} is given twice")
+        if inner is not None:
+            result[key] = _respell(inner, fields[key], source, f"{place}{key}.")
+    return result
+
+
+def _suggestion(given: str, known: list[str]) -> str:
+    close = difflib.get_close_matches(given, known, n=1)
+    return f"; did you mean {close[0]}?" if close else ""
+
+
+def _merge(below: Tree, above: Tree) -> Tree:
+    merged = dict(below)
+    for key, value in above.items():
+        both = isinstance(value, dict) and isinstance(merged.get(key), dict)
+        merged[key] = _merge(merged[key], value) if both else value
+    return merged
+
+
+def _explain(problem: Mapping[str, Any], layers: list[tuple[str, Tree]]) -> str:
+    def depth_reached(tree: Any) -> int:
+        for depth, key in enumerate(problem["loc"]):
+            if not isinstance(tree, dict) or key not in tree:
+                return depth
+            tree = tree[key]
+        return len(problem["loc"])
+
+    source, _ = max(reversed(layers), key=lambda layer: depth_reached(layer[1]))
+    message = problem["msg"].removeprefix("Value error, ")
+    return f"{source}: {'.'.join(map(str, problem['loc']))}: {message}"

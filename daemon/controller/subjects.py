@@ -1,0 +1,41 @@
+"""The detector knows no names: it says `cluster` and `observer`. Events name both."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from zonewatch.detectors.transitions import Transition
+
+
+class Subjects:
+    def __init__(self, cluster: str, identity: str) -> None:
+        self._names = {"cluster": cluster, "observer": f"{cluster}/{identity}"}
+        self.observer = f"cluster/{cluster}/{identity}"
+
+    def outward(self, transitions: Sequence[Transition]) -> list[Transition]:
+        return [
+            replace(one, name=self._names[one.name]) if one.scope == "cluster" else one
+            for one in transitions
+        ]
+
+    def inward(self, published: Sequence[Transition]) -> list[Transition]:
+        return [
+            replace(one, name="cluster") if one.scope == "cluster" else one
+            for one in published
+            if one.state != "blind"
+        ]
+
+    def split_off_blindness(
+        self, transitions: list[Transition], heard: Transition | None, sighted: bool, now: float
+    ) -> tuple[list[Transition], list[Transition]]:
+        """This replica's word about itself, and the rest. `heard` is its last open word."""
+        own = [one for one in transitions if one.subject == self.observer]
+        others = [one for one in transitions if one.subject != self.observer]
+        if heard and own:
+            # The process before this one may have ended blind.
+            own[0] = replace(own[0], previous="blind", incident=heard.incident)
+        elif heard and sighted:
+            message = "the cluster can be observed again, after a restart"
+            changes = {"state": "healthy", "previous": "blind", "reason": "Restarted"}
+            own = [replace(heard, **changes, message=message, time=now, since=now, evidence=())]
+        return own, others

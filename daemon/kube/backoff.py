@@ -1,0 +1,17 @@
+"""Pauses between failed attempts."""
+
+import asyncio
+import random
+
+
+class Backoff:
+    def __init__(self, first: float = 0.1, longest: float = 2.0) -> None:
+        self._first = self._next = first
+        self._longest = longest
+
+    def reset(self) -> None:
+        self._next = self._first
+
+    async def wait(self, at_least: float | None = None) -> None:
+        pause, self._next = self._next, min(self._next * 2, self._longest)
+        await asyncio.sleep(max(pause * random.uniform(0.7, 1.0), at_least or 0.0))

@@ -1,0 +1,1 @@
+"""Verdicts in Kubernetes' own terms: ZoneHealth objects and Events."""
