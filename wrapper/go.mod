@@ -1,0 +1,3 @@
+module zonewatch.io/gate
+
+go 1.19
