@@ -104,7 +104,7 @@ class ControlPlane:
             f"--token-auth-file={self.directory / 'tokens.csv'}",
             "--authorization-mode=RBAC",
             "--service-account-issuer=https://kubernetes.default.svc",
-            f"--service-account-key-file={self._key_file}",
+            f"--service-account-key-file={self.ca_file}",
             f"--service-account-signing-key-file={self._key_file}",
             "--service-cluster-ip-range=10.96.0.0/16",
             "--allow-privileged",
