@@ -32,12 +32,20 @@ Tree = dict[str, Any]
 def load_settings(path: Path | None = None, overrides: Mapping[str, Any] | None = None) -> Settings:
     if path is None and os.environ.get(FILE_VARIABLE):
         path = Path(os.environ[FILE_VARIABLE])
-    layers = [
+    return _validate(
         (str(path), _read_file(path) if path else {}),
         ("the environment", _read_variables()),
         ("the flags", dict(overrides or {})),
-    ]
-    layers = [(source, _respell(tree, Settings, source)) for source, tree in layers]
+    )
+
+
+def settings_from_text(text: str, source: str, overrides: Mapping[str, Any]) -> Settings:
+    """Another process's settings, which our own variables say nothing about."""
+    return _validate((source, _parse(text, source, mapping=True) or {}), (source, dict(overrides)))
+
+
+def _validate(*given: tuple[str, Tree]) -> Settings:
+    layers = [(source, _respell(tree, Settings, source)) for source, tree in given]
     merged: Tree = {}
     for _, tree in layers:
         merged = _merge(merged, tree)

@@ -25,6 +25,7 @@ _INSTALLED = [
         ("get",),
         "finding the other API servers",
         names=("kubernetes",),
+        namespace="default",
     ),
     Permission(
         _LEASES,

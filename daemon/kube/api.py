@@ -164,14 +164,21 @@ class Kube:
         return self._connection.open("GET", path, query, limits)
 
     async def allowed(
-        self, verb: str, resource: str, group: str = "", namespace: str = "", name: str = ""
+        self,
+        verb: str,
+        resource: str,
+        group: str = "",
+        namespace: str = "",
+        name: str = "",
+        user: str | None = None,
     ) -> bool:
+        """Whether we may, or another `user`."""
         resource, _, subresource = resource.partition("/")
         attributes = {"verb": verb, "resource": resource, "subresource": subresource}
         attributes |= {"group": group, "namespace": namespace, "name": name}
         review = await self.create(
-            "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
-            {"spec": {"resourceAttributes": attributes}},
+            f"/apis/authorization.k8s.io/v1/{'' if user else 'self'}subjectaccessreviews",
+            {"spec": {"resourceAttributes": attributes} | ({"user": user} if user else {})},
         )
         return bool(review["status"]["allowed"])
 

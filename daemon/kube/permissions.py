@@ -13,3 +13,5 @@ class Permission:
     namespaced: bool = False
     """Needed in zonewatch's own namespace only."""
     names: Sequence[str] = ()
+    namespace: str = ""
+    """Needed in this other namespace only."""

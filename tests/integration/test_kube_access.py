@@ -1,0 +1,85 @@
+"""The watch loop and credentials, against the real API server."""
+
+import asyncio
+import contextlib
+import json
+import sys
+
+import pytest
+
+from tests.servers.daemon import zonewatch
+from tests.servers.relay import Relay
+from tests.waiting import soon
+from zonewatch.config.cluster import KubernetesSettings
+from zonewatch.daemon.kube.api import ApiError, connect
+from zonewatch.daemon.kube.watch import Mirror
+from zonewatch.detectors.objects import Node
+
+NODES = "/api/v1/nodes"
+READ_NODES = [{"apiGroups": [""], "resources": ["nodes"], "verbs": ["list", "watch"]}]
+
+
+@contextlib.asynccontextmanager
+async def mirrored(kubeconfig, **settings):
+    async with connect(KubernetesSettings(kubeconfig=kubeconfig, **settings)) as kube:
+        mirror = Mirror(kube, NODES, Node)
+        running = asyncio.create_task(mirror.run())
+        try:
+            await soon(lambda: mirror.watched, "the watch to open")
+            yield kube, mirror
+        finally:
+            running.cancel()
+            await asyncio.gather(running, return_exceptions=True)
+
+
+async def test_a_long_list_comes_in_pages(cluster, kubelets):
+    kubelets.add_zones(a=5)
+    async with connect(KubernetesSettings(kubeconfig=cluster.kubeconfig)) as kube:
+        assert [len(page) async for page in kube.pages(NODES, Node, limit=2)] == [2, 2, 1]
+
+
+async def test_a_silent_server_is_left_for_a_live_one(cluster, kubelets):
+    with Relay(cluster.port) as relay:
+        kubeconfig = cluster.kubeconfig_for(cluster.admin_token, server=relay.url)
+        async with mirrored(kubeconfig, servers=[cluster.url]) as (kube, mirror):
+            relay.silence()
+            hanging = asyncio.create_task(kube.get(NODES, timeout=600))
+            kubelets.add("unseen", "a")
+            await soon(kube.find_live_server, "another server")
+            await soon(lambda: ("", "unseen") in mirror.objects, "the watch to resume")
+            assert kube.server == cluster.url
+            with pytest.raises(ApiError) as broken_off:
+                await hanging
+            assert broken_off.value.status == 0
+
+
+async def test_an_exec_plugin_is_asked_again_when_its_token_is_refused(cluster, tmp_path):
+    token_file = tmp_path / "token"
+    version = "client.authentication.k8s.io/v1"
+
+    def issue(token):
+        status = {"token": token, "expirationTimestamp": "2999-01-01T00:00:00Z"}
+        credential = {"apiVersion": version, "kind": "ExecCredential", "status": status}
+        token_file.write_text(json.dumps(credential))
+
+    issue("expired")
+    script = f"print(open({str(token_file)!r}).read())"
+    plugin = {"apiVersion": version, "command": sys.executable, "args": ["-c", script]}
+    kubeconfig = cluster.kubeconfig_for(user={"exec": plugin})
+    async with connect(KubernetesSettings(kubeconfig=kubeconfig)) as kube:
+        mirror = Mirror(kube, NODES, Node)
+        running = asyncio.create_task(mirror.run())
+        await soon(lambda: mirror.last_error and mirror.last_error.status == 401, "a refusal")
+        issue(cluster.token("reader", rules=READ_NODES))
+        await soon(lambda: mirror.watched, "the watch to open with the new token")
+        running.cancel()
+        await asyncio.gather(running, return_exceptions=True)
+
+
+def test_run_names_a_missing_permission(cluster, tmp_path):
+    rules = [{"apiGroups": [""], "resources": ["nodes", "events"], "verbs": ["list", "watch"]}]
+    token = cluster.token("no-leases", rules=rules)
+    done = zonewatch("run", "--kubeconfig", cluster.kubeconfig_for(token), "--state-dir", tmp_path)
+    assert done.returncode == 1
+    assert "zonewatch: missing permission to list leases.coordination.k8s.io" in done.stderr
+    assert token not in done.stderr
