@@ -1,0 +1,67 @@
+"""What a sink is. It only sends: retries, order and filters are the dispatcher's."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from zonewatch.detectors.events import Event
+
+
+class RefusedError(Exception):
+    """The receiver will never take this event. It is set aside, and the next one is sent."""
+
+
+class UnavailableError(Exception):
+    """Try again later, as after any other exception, but not within `retry_after` seconds."""
+
+    def __init__(self, message: str, retry_after: float = 0.0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+async def no_workloads(nodes: Sequence[str]) -> list[str]:
+    return []
+
+
+@dataclass(frozen=True, slots=True)
+class SinkContext:
+    """The second argument of an entry point's `create(options, context)`."""
+
+    cluster: str = "default"
+    output: Literal["text", "jsonl"] = "jsonl"
+    allowed_destinations: Sequence[str] = ()
+    workloads_on: Callable[[Sequence[str]], Awaitable[list[str]]] = no_workloads
+
+
+class Sink(Protocol):
+    """Inherit from it and write `send`; the rest has defaults."""
+
+    batch_size: int = 1
+    """The most events in one call of `send`."""
+    two_lanes: bool = False
+    """If true, nodes' events and all others are sent side by side, never in one batch."""
+    keep_alive_every: float = 30.0
+
+    async def send(self, events: Sequence[Event]) -> None:
+        """Return once the receiver has them all. After an exception they are all sent again."""
+
+    async def keep_alive(self, open_events: Callable[[], Sequence[Event]] | None) -> None:
+        """Called at the start, and then while idle. The argument is None on a standby replica."""
+        return
+
+    async def check(self) -> None:
+        """For `zonewatch doctor`: raise if the receiver cannot be reached. Sends no event."""
+        return
+
+    async def close(self) -> None:
+        return
+
+
+def describe(error: BaseException) -> str:
+    text = str(error)[:300]
+    if isinstance(error, RefusedError | UnavailableError):
+        return text
+    if isinstance(error, TimeoutError) and not text:
+        return "no answer in time"
+    kind = type(error).__name__
+    return text if kind in text else f"{kind}: {text}".removesuffix(": ")
