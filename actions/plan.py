@@ -1,0 +1,71 @@
+"""What the planner decided: the changes to make, and the wishes that it refused."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from zonewatch.actions.claims import Claim
+from zonewatch.actions.wishes import Wish
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """What one Node lacks, or has too much."""
+
+    node: str
+    uid: str
+    resource_version: str
+    claims: frozenset[Claim]
+    """All that is ours on it afterwards."""
+    added: frozenset[Claim]
+    lifted: frozenset[Claim]
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    action: str
+    subject: str
+    reason: str
+    """A fixed word, such as `ZoneLimit`."""
+    message: str
+    incident: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    time: float
+    changes: Mapping[str, Change] = field(default_factory=dict)
+    """By node name. Nodes that are as they should be are left out."""
+    refusals: tuple[Refusal, ...] = ()
+    granted: Mapping[tuple[str, str], Wish] = field(default_factory=dict)
+    """By action and subject."""
+    halted: str | None = None
+    """Why nothing at all may be added or lifted."""
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One mark, added or lifted for one subject."""
+
+    outcome: Literal["applied", "lifted"]
+    claim: Claim
+
+    def sentence(self, nodes: int, dry_run: bool = False) -> str:
+        if self.outcome == "applied":
+            verb, place = "would set" if dry_run else "set", "on"
+        else:
+            verb, place = "would lift" if dry_run else "lifted", "from"
+        scope, _, name = self.claim.subject.partition("/")
+        where = f"{nodes} node{'s' * (nodes != 1)} of {name}" if scope == "zone" else name
+        return f"{verb} {self.claim.mark} {place} {where}"
+
+
+def steps_of(change: Change) -> Iterator[Step]:
+    yield from (Step("lifted", claim) for claim in sorted(change.lifted))
+    yield from (Step("applied", claim) for claim in sorted(change.added))
+
+
+def summarise(changes: Iterable[Change]) -> Counter[Step]:
+    """How many nodes each step touches."""
+    return Counter(step for change in changes for step in steps_of(change))
