@@ -1,0 +1,1 @@
+"""What agents say about each other, and what it adds up to."""

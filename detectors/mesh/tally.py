@@ -1,0 +1,124 @@
+"""The current reports, counted by pair of zones as they come and go."""
+
+import heapq
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from zonewatch.detectors.mesh.report import Hearing, Report
+
+Pair = tuple[str, str]
+
+
+@dataclass(slots=True)
+class Count:
+    """What the agents of one zone say about their partners in another."""
+
+    said: Counter[Hearing] = field(default_factory=Counter)
+    complainers: Counter[str] = field(default_factory=Counter)
+    """The agents that say `silent` or `deaf`."""
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.zone_of: dict[str, str | None] = {}
+        self.counts: dict[Pair, Count] = {}
+        """By (the witnesses' zone, their partners' zone)."""
+        self.opinions: dict[str, dict[str, Hearing]] = {}
+        """By node, what each witness says of it."""
+        self.silent_since: dict[str, float] = {}
+        """Nodes that some witness calls silent."""
+        self.reports: dict[str, Report] = {}
+        self.reported_at: dict[str, float] = {}
+        self.zone_reported_at: dict[str, float] = {}
+        self.departed: set[str] = set()
+        self.revision = 0
+        """Rises when what is said changes, and not when it is merely repeated."""
+        self._counted: dict[str, list[tuple[Pair, Hearing]]] = {}
+        self._expiries: list[tuple[float, str]] = []
+
+    def take(self, report: Report, now: float) -> None:
+        node = report.node
+        former = self.reports.get(node)
+        if former is None:
+            heapq.heappush(self._expiries, (now + report.lasts, node))
+        self.reports[node] = report
+        self.reported_at[node] = now
+        if (zone := self.zone_of.get(node)) is not None:
+            self.zone_reported_at[zone] = now
+        if former is None or former.peers != report.peers:
+            self._replace_opinions(node, former.peers if former else {}, report.peers, now)
+        if report.leaving != (node in self.departed):
+            self.departed ^= {node}
+            self._recount(self.opinions.get(node, ()))
+
+    def expire(self, now: float) -> None:
+        while self._expiries and self._expiries[0][0] <= now:
+            _, node = heapq.heappop(self._expiries)
+            end = self.reported_at[node] + self.reports[node].lasts
+            if end > now:
+                heapq.heappush(self._expiries, (end, node))
+                continue
+            self._replace_opinions(node, self.reports.pop(node).peers, {}, now)
+            if node not in self.zone_of:
+                self._drop(node)
+
+    def place(self, node: str, zone: str | None) -> None:
+        if node not in self.zone_of or self.zone_of[node] != zone:
+            self.zone_of[node] = zone
+            self._recount([node, *self.opinions.get(node, ())])
+
+    def forget(self, node: str) -> None:
+        self.zone_of.pop(node, None)
+        self._recount([node, *self.opinions.get(node, ())])
+        if node not in self.reports:
+            self._drop(node)
+
+    def _drop(self, node: str) -> None:
+        self.reported_at.pop(node, None)
+        self.departed.discard(node)
+
+    def _replace_opinions(
+        self, witness: str, old: dict[str, Hearing], new: dict[str, Hearing], now: float
+    ) -> None:
+        for peer in old.keys() | new.keys():
+            if old.get(peer) == new.get(peer):
+                continue
+            opinions = self.opinions.setdefault(peer, {})
+            if peer in new:
+                opinions[witness] = new[peer]
+            else:
+                del opinions[witness]
+            if "silent" in opinions.values():
+                self.silent_since.setdefault(peer, now)
+            else:
+                self.silent_since.pop(peer, None)
+            if not opinions:
+                del self.opinions[peer]
+        self._recount([witness])
+
+    def _recount(self, witnesses: Iterable[str]) -> None:
+        self.revision += 1
+        for witness in witnesses:
+            for pair, hearing in self._counted.pop(witness, ()):
+                self._add(witness, pair, hearing, -1)
+            home = self.zone_of.get(witness)
+            if home is None or witness not in self.reports:
+                continue
+            self._counted[witness] = [
+                ((home, zone), "left" if peer in self.departed else hearing)
+                for peer, hearing in self.reports[witness].peers.items()
+                if (zone := self.zone_of.get(peer)) is not None and zone != home
+            ]
+            for pair, hearing in self._counted[witness]:
+                self._add(witness, pair, hearing, 1)
+
+    def _add(self, witness: str, pair: Pair, hearing: Hearing, step: int) -> None:
+        count = self.counts.get(pair) or self.counts.setdefault(pair, Count())
+        count.said[hearing] += step
+        if hearing in ("silent", "deaf"):
+            count.complainers[witness] += step
+            if not count.complainers[witness]:
+                del count.complainers[witness]
+        if step < 0 and not count.said.total():
+            del self.counts[pair]
