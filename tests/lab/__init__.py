@@ -1,0 +1,1 @@
+"""A real three-zone Kubernetes cluster in network namespaces. See docs/lab.md."""

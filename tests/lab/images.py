@@ -1,0 +1,202 @@
+"""Builds images with buildah, and unpacks each once into a store that all hosts share.
+
+Call these functions from a story's `prepare`: once the lab is up, no registry is in reach.
+"""
+
+import functools
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+import tarfile
+import tempfile
+import time
+from pathlib import Path
+
+from tests.lab.commands import run
+from tests.servers.programs import CACHE, REPOSITORY, cache_lock, program
+from tests.waiting import eventually
+
+HOME = CACHE / "lab"
+STORE = HOME / "containerd"
+UNUSED_PLUGINS = [
+    "io.containerd.internal.v1.opt",
+    *(f"io.containerd.snapshotter.v1.{name}" for name in ("aufs", "btrfs", "zfs", "devmapper")),
+]
+SOURCES = (
+    *("deploy/Dockerfile", "pyproject.toml", "setup.py", "requirements.lock", "wrapper"),
+    *("src/zonewatch", "config", "detectors", "sinks", "actions", "daemon"),
+)
+_BLOBS = "io.containerd.content.v1.content/blobs/sha256"
+_SNAPSHOTS = "io.containerd.snapshotter.v1.overlayfs"
+# The default limits of buildah are higher than a sandbox may allow.
+_WITHOUT_DAEMON = (
+    *("--isolation=chroot", "--network=host", "--pull=never"),
+    *("--ulimit=nofile=4096:4096", "--ulimit=nproc=4096:4096"),
+)
+_KEPT_FOR = 24 * 3600
+
+
+@functools.cache
+def busybox():
+    """A shell and its tools. Left alone it sleeps, so it is the pods' sandbox image too."""
+    idle = json.dumps(["sh", "-c", "trap 'exit 0' TERM INT; sleep 999999 & wait"])
+    steps = f'RUN ["/bin/busybox", "--install", "-s", "/bin"]\nENV PATH=/bin\nCMD {idle}'
+    return image("busybox", "scratch", {"/bin/busybox": program("busybox")}, steps)
+
+
+@functools.cache
+def python():
+    """Debian with `python3`: the base of zonewatch's image."""
+
+    def build(name):
+        print("Building a Debian base image, once")
+        with tempfile.TemporaryDirectory(dir=HOME) as root:
+            packages = "--include=python3,python3-venv,ca-certificates"
+            run("debootstrap", "--variant=minbase", packages, "bookworm", root, timeout=3000)
+            shutil.rmtree(f"{root}/var/cache/apt")
+            _build(name, f"FROM scratch\nCOPY . /\nENV PATH={_PATH}", root)
+
+    return _cached("lab.invalid/python:bookworm", build)
+
+
+_PATH = "/usr/local/go/bin:/opt/java/bin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+
+@functools.cache
+def java():
+    """The Python image, with this machine's `java`."""
+    home = Path(program("java")).resolve().parents[1]
+    return image("java", python(), {f"/opt/java/{part}": home / part for part in _JAVA})
+
+
+_JAVA = ("bin", "conf", "lib")
+
+
+def image(name, base, files, steps=""):
+    """The name of `base` plus `files`, a mapping from paths in the image to files or folders."""
+
+    def build(tagged):
+        with tempfile.TemporaryDirectory(dir=HOME) as context:
+            for inside, source in files.items():
+                target = Path(context, inside.lstrip("/"))
+                target.parent.mkdir(parents=True, exist_ok=True)
+                if Path(source).is_dir():
+                    shutil.copytree(source, target, ignore=_dangling)
+                else:
+                    shutil.copy(source, target)
+            _build(tagged, f"FROM {base}\nCOPY . /\n{steps}", context)
+
+    return _cached(f"lab.invalid/{name}:{_digest(files.values(), base, steps, *files)}", build)
+
+
+def _dangling(folder, names):
+    return [name for name in names if not Path(folder, name).exists()]
+
+
+@functools.cache
+def zonewatch():
+    """deploy/Dockerfile, built from the checkout as it is now."""
+    base = python()
+
+    def build(name):
+        print("Building zonewatch's image")
+        (cache := HOME / "build-cache").mkdir(exist_ok=True)
+        go = run("go", "env", "GOROOT").stdout.strip()
+        _buildah(
+            *("build", "--layers", *_WITHOUT_DAEMON, "--tag", name),
+            *("--build-arg", f"BASE={base}", "--build-arg", f"BUILDER={base}"),
+            # The base has no Go, and the machine may trust a package mirror that it does not.
+            *("--volume", f"{go}:/usr/local/go:ro", "--volume", f"{cache}:/root/.cache"),
+            *("--volume", "/etc/ssl/certs:/etc/ssl/certs:ro"),
+            *("--file", REPOSITORY / "deploy/Dockerfile", REPOSITORY),
+        )
+
+    return _cached(f"lab.invalid/zonewatch:{_digest(REPOSITORY / p for p in SOURCES)}", build)
+
+
+def _digest(paths, *words):
+    digest = hashlib.sha256(repr(words).encode())
+    for path in map(Path, paths):
+        for file in [path, *sorted(path.rglob("*"))]:
+            if file.is_file() and "__pycache__" not in file.parts:
+                digest.update(os.fsencode(file.relative_to(path)) + file.read_bytes())
+    return digest.hexdigest()[:12]
+
+
+def _buildah(*arguments):
+    policy = HOME / "policy.json"
+    policy.write_text('{"default": [{"type": "insecureAcceptAnything"}]}')
+    storage = ("--root", HOME / "buildah", "--runroot", HOME / "buildah-run")
+    verb, *rest = arguments
+    trust = () if verb == "rmi" else ("--signature-policy", policy)
+    command = ("buildah", *storage, "--storage-driver=overlay", verb, *trust, *rest)
+    run(*command, timeout=3000)
+
+
+def _build(name, recipe, context):
+    (file := HOME / "Containerfile").write_text(recipe + "\n")
+    _buildah("build", *_WITHOUT_DAEMON, "--tag", name, "--file", file, context)
+
+
+def _cached(name, build):
+    used = HOME / "images" / name.replace("/", "+")
+    used.parent.mkdir(parents=True, exist_ok=True)
+    if not used.exists():
+        with cache_lock("lab-build"):
+            if not used.exists():
+                build(name)
+                _unpack(name)
+                used.touch()
+    used.touch()
+    return name
+
+
+def _unpack(name):
+    """Hand the store only the layers that it lacks, and drop the images unused for a day."""
+    exported, archive = HOME / "oci", HOME / "import.tar"
+    (exported / "index.json").unlink(missing_ok=True)
+    _buildah("push", "--disable-compression", name, f"oci:{exported}:{name}")
+    with tarfile.open(archive, "w") as tar:
+        for file in (exported / "oci-layout", exported / "index.json", *exported.glob("blobs/*/*")):
+            if not (STORE / _BLOBS / file.name).exists():
+                tar.add(file, str(file.relative_to(exported)))
+    unused = [
+        used
+        for used in (HOME / "images").glob("*+zonewatch:*")
+        if used.stat().st_mtime < time.time() - _KEPT_FOR
+    ]
+    with cache_lock("lab-store"), tempfile.TemporaryDirectory() as state:
+        plugins = json.dumps([*UNUSED_PLUGINS, "io.containerd.grpc.v1.cri"])
+        (settings := Path(state, "toml")).write_text(f"version = 2\ndisabled_plugins = {plugins}")
+        socket = Path(state, "socket")
+        places = ["--root", STORE, "--state", state, "--address", socket, "--config", settings]
+        ctr = functools.partial(run, "ctr", "--address", socket, "--namespace", "k8s.io", "images")
+        with subprocess.Popen([program("containerd"), *places], stderr=subprocess.DEVNULL) as store:
+            try:
+                eventually(socket.exists, "containerd", every=0.02)
+                ctr("import", archive)
+                for used in unused:
+                    used.unlink()
+                    ctr("remove", used.name.replace("+", "/"))
+                    _buildah("rmi", used.name.replace("+", "/"))
+            finally:
+                store.terminate()
+    archive.unlink()
+    for blob in exported.glob("blobs/*/*"):
+        if not (STORE / _BLOBS / blob.name).exists():
+            blob.unlink()
+
+
+def share(roots):
+    """Give each of these containerd roots its own copy of the index, and links to the layers."""
+    with cache_lock("lab-store"):
+        for root in roots:
+            for index in ("io.containerd.metadata.v1.bolt/meta.db", f"{_SNAPSHOTS}/metadata.db"):
+                (root / index).parent.mkdir(parents=True)
+                shutil.copy(STORE / index, root / index)
+            for folder in (_BLOBS, f"{_SNAPSHOTS}/snapshots"):
+                (root / folder).mkdir(parents=True)
+                for entry in (STORE / folder).iterdir():
+                    (root / folder / entry.name).symlink_to(entry)

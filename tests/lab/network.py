@@ -1,0 +1,131 @@
+"""The switch between the hosts, and its cuts.
+
+The calling thread moves into a new network namespace, which holds the switch and has no uplink.
+Threads and programs that it starts from then on are in there too. Cuts are rules on forwarded
+frames, so the story itself reaches every host, on either side.
+"""
+
+import ctypes
+import os
+from dataclasses import dataclass
+
+from tests.lab import layout
+from tests.lab.commands import run
+
+_CLONE_NEWNET = 0x40000000
+_OWN = "/proc/thread-self/ns/net"
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+@dataclass(eq=False)
+class Cut:
+    these: set
+    those: set
+    one_way: bool = False
+    port: int | None = None
+    pods_only: bool = False
+    loss: float = 100
+    time: float = 0.0
+
+    def rules(self):
+        match = "ether type ip"
+        if self.pods_only:
+            match += f" ip saddr {layout.POD_NETWORK} ip daddr {layout.POD_NETWORK}"
+        ports = [""]
+        if self.port:
+            ports = [f"ip protocol {{ tcp, udp }} th {end}port {self.port}" for end in "sd"]
+        chance = f"numgen random mod 10000 < {round(self.loss * 100)}" if self.loss < 100 else ""
+        ways = [(self.these, self.those)]
+        if not self.one_way and self.these != self.those:
+            ways.append((self.those, self.these))
+        for source, target in ways:
+            for port in ports:
+                yield f"iifname {_set(source)} oifname {_set(target)} {match} {port} {chance} drop"
+
+
+def _set(hosts):
+    return "{ " + ", ".join(f'"{host}"' for host in sorted(hosts)) + " }"
+
+
+def _pod_routes(but=None):
+    return [
+        f"route add {layout.pod_subnet(node)} via {layout.address(node)}"
+        for node in layout.NODES
+        if node != but
+    ]
+
+
+class Network:
+    def __init__(self):
+        self.cuts = []
+        self._processes = {}
+        self._balancers = {node: layout.zone_of(node) for node in layout.NODES}
+
+    def __enter__(self):
+        self._machine = os.open(_OWN, os.O_RDONLY)
+        if _libc.unshare(_CLONE_NEWNET):
+            raise OSError(ctypes.get_errno(), "cannot make a network namespace")
+        self._switch = os.readlink(_OWN)
+        self._ip(
+            "link set lo up",
+            "link add switch address 02:00:0a:4d:00:01 type bridge",
+            f"address add {layout.OBSERVER}/16 dev switch",
+            "link set switch up",
+            *_pod_routes(),
+            f"route add {layout.SERVICE_NETWORK} via {layout.address('a1')}",
+        )
+        return self
+
+    def __exit__(self, *_):
+        _libc.setns(self._machine, _CLONE_NEWNET)
+        os.close(self._machine)
+
+    def _run(self, host, *command, stdin=None):
+        if os.readlink(_OWN) != self._switch:
+            raise RuntimeError("this thread is outside the lab, and would change the machine")
+        enter = ("nsenter", "--net", "--target", self._processes[host]) if host else ()
+        run(*enter, *command, stdin=stdin)
+
+    def _ip(self, *lines, host=None):
+        self._run(host, "ip", "-batch", "-", stdin="\n".join(lines) + "\n")
+
+    def _table(self, family, hook, rules, host=None):
+        table = f"table {family} lab"
+        chain = f"chain lab {{\n{hook};\n" + "".join(f"{rule}\n" for rule in rules) + "}"
+        script = f"add {table}\ndelete {table}\n{table} {{\n{chain}\n}}\n"
+        self._run(host, "nft", "-f", "-", stdin=script)
+
+    def plug(self, host, process):
+        """Connect the network namespace of that process as this host."""
+        self._processes[host] = process
+        address = layout.address(host)
+        mac = "02:00:" + ":".join(f"{int(part):02x}" for part in address.split("."))
+        self._ip(
+            f"link add name {host} type veth peer name eth0 address {mac} netns {process}",
+            f"link set dev {host} master switch up",
+        )
+        self._ip(
+            "link set lo up",
+            f"address add {address}/16 dev eth0",
+            "link set eth0 up",
+            "route add default dev eth0",
+            *_pod_routes(but=host),
+            host=host,
+        )
+        if host in self._balancers:
+            self.balance(host, self._balancers[host])
+
+    def unplug(self, host):
+        if self._processes.pop(host, None):
+            self._ip(f"link delete dev {host}")
+
+    def balance(self, node, zone):
+        """New connections from this node to the balancer go to that zone's API server."""
+        self._balancers[node] = zone
+        rule = f"ip daddr {layout.BALANCER} dnat to {layout.address(f'{zone}-cp')}"
+        self._table("ip", "type nat hook output priority -100", [rule], host=node)
+
+    def apply(self, cuts):
+        rules = [rule for cut in cuts for rule in cut.rules()]
+        self._table("bridge", "type filter hook forward priority 0", rules)
+        self.cuts = cuts

@@ -1,0 +1,56 @@
+"""Promises that many stories share. Each is judged over the whole record when the story ends."""
+
+from tests.lab.layout import TAINT
+
+VERDICTS = ("partitioned", "unreachable")
+
+
+def spares(story, *zones):
+    """These zones are never called partitioned, and none of their nodes is tainted."""
+    names = " or ".join(zones)
+    story.never(
+        f"a verdict against zone {names}",
+        lambda: story.events(scope="zone", name=zones, state=VERDICTS),
+    )
+    story.never(
+        f"a taint in zone {names}", lambda: story.changes(key=TAINT, zone=zones, added=True)
+    )
+
+
+def _successive(story):
+    latest = {}
+    for event in story.events():
+        if event.subject in latest:
+            yield latest[event.subject], event
+        latest[event.subject] = event
+
+
+def in_order(story):
+    """Repeats aside, each subject's events arrive by rising sequence."""
+    story.never(
+        "an event out of order",
+        lambda: [(old, new) for old, new in _successive(story) if new.sequence <= old.sequence],
+    )
+
+
+def nothing_lost(story):
+    """Each event starts from the state in which the one before it left its subject."""
+
+    def at_rest(state):
+        return "healthy" if state == "recovered" else state
+
+    story.never(
+        "a transition is missing",
+        lambda: [
+            (old, new.previous, new)
+            for old, new in _successive(story)
+            if at_rest(new.previous) != at_rest(old.state)
+        ],
+    )
+
+
+def one_incident(story, subject):
+    story.never(
+        f"a second incident of {subject}",
+        lambda: len(ids := {e.incident for e in story.events(subject, VERDICTS)}) > 1 and ids,
+    )

@@ -1,0 +1,1 @@
+"""One story a module: `leader_cut.py` is played by `python -m tests.lab leader-cut`."""

@@ -1,0 +1,67 @@
+"""Zone c is cut off: reported, tainted and avoided; after the heal, recovered and untainted."""
+
+from tests.lab import images, promises
+from tests.lab.layout import TAINT, ZONE_LABEL, nodes_in
+
+IN_CI = True
+
+
+def newcomer(name):
+    """A pod that would rather run in zone c."""
+    zone_c = {"matchExpressions": [{"key": ZONE_LABEL, "operator": "In", "values": ["c"]}]}
+    wish = {
+        "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "preference": zone_c}]
+    }
+    spec = {
+        "containers": [{"name": "idle", "image": images.busybox()}],
+        "affinity": {"nodeAffinity": wish},
+    }
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec}
+
+
+def play(lab, story):
+    lab.install()
+    lab.leaders.move_out_of("c")
+    promises.spares(story, "a", "b")
+    promises.in_order(story)
+
+    def place(name):
+        lab.apply(newcomer(name))
+        return story.expect(f"the pod {name} is placed", lambda: (p := lab.pod(name)) and p.zone)
+
+    story.check("before the cut, a new pod goes to zone c", place("before") == "c")
+
+    cut = lab.cut("c")
+    [verdict, *_] = story.expect(
+        "zone c is partitioned", lambda: story.events("zone/c", "partitioned"), 15, since=cut
+    )
+    story.expect("its nodes are tainted", lambda: lab.tainted() == nodes_in("c"), 15, since=cut)
+    story.check("now a new pod avoids it", place("during") != "c")
+    story.expect(
+        "each of its nodes has an event of that incident",
+        lambda: (
+            {
+                e.name
+                for e in story.events(scope="node", state="partitioned", incident=verdict.incident)
+            }
+            == nodes_in("c")
+        ),
+    )
+    story.expect(
+        "Kubernetes notices too",
+        lambda: story.changes(zone="c", value="Unknown", added=True),
+        since=cut,
+    )
+
+    heal = lab.heal()
+    story.expect(
+        "zone c has recovered, in the same incident",
+        lambda: story.events("zone/c", "recovered", incident=verdict.incident),
+        within=120,
+        since=heal,
+    )
+    story.expect("every mark is lifted", lambda: not lab.marked(), within=120, since=heal)
+    story.never(
+        "a taint lifted before the heal",
+        lambda: [c for c in story.changes(key=TAINT, added=False) if c.time < heal],
+    )
