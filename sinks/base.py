@@ -54,6 +54,7 @@ class Sink(Protocol):
         return
 
     async def close(self) -> None:
+        """Drop connections and whatever is in flight. `send` may still be called afterwards."""
         return
 
 

@@ -99,6 +99,13 @@ class Dispatcher:
         self.wake()
         return count
 
+    def withdraw(self, keep: Callable[[Event], bool]) -> None:
+        """Gives up undelivered events, in flight too, that another replica will now send."""
+        busy = [name for name in self._tasks if not self._couriers[name].idle]
+        self.outbox.withdraw(keep)
+        for name in busy:
+            self._start(name)
+
     def expect(self, reason: str) -> None:
         """More sinks are about to be added: until `settled`, nothing counts as delivered."""
         self._expected.add(reason)
@@ -119,6 +126,9 @@ class Dispatcher:
 
     def status(self) -> list[SinkStatus]:
         return [courier.status() for courier in self._couriers.values()]
+
+    def status_of(self, name: str) -> SinkStatus:
+        return self._couriers[name].status()
 
     async def drain(self, timeout: float) -> bool:
         """While `run` runs: waits for every sink to catch up. False if one has not."""
@@ -187,8 +197,15 @@ class Dispatcher:
             self._start(route.name)
 
     def _start(self, name: str) -> None:
+        async def carry(courier: Courier, earlier: list[asyncio.Task[None]]) -> None:
+            if earlier:
+                await asyncio.wait(earlier)
+            await courier.run()
+
         self._stop(name)
-        self._tasks[name] = asyncio.create_task(self._couriers[name].run(), name=f"sink {name}")
+        label = f"sink {name}"
+        earlier = [task for task in self._closing if task.get_name() == label]
+        self._tasks[name] = asyncio.create_task(carry(self._couriers[name], earlier), name=label)
 
     def _stop(self, name: str) -> None:
         if task := self._tasks.pop(name, None):

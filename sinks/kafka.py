@@ -3,6 +3,8 @@
 import asyncio
 import contextlib
 import logging
+import socket
+import struct
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextvars import ContextVar
 from typing import Any
@@ -162,13 +164,24 @@ class KafkaSink(Sink):
 
     async def _discard(self, lane: int) -> None:
         if producer := self._producers.pop(lane, None):
-            # `stop` would first wait for unsent batches, which the outbox sends again anyway.
-            if sender := producer._sender.sender_task:
-                sender.cancel()
-            for closing in (producer.stop, producer.client.close):
+            _abandon(producer)
+            for closing in (producer.client.close, producer.stop):
                 with contextlib.suppress(Exception):
                     async with asyncio.timeout(0.3):
                         await closing()
+
+
+def _abandon(producer: Any) -> None:
+    """Nothing unsent may arrive later, behind newer events. aiokafka has no public way to this."""
+    producer._message_accumulator.fail_all(errors.ProducerClosed())
+    if producer._message_accumulator._pending_batches:
+        for connection in producer.client._conns.values():
+            with contextlib.suppress(AttributeError, OSError):
+                raw = connection._writer.get_extra_info("socket")
+                raw.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+                connection._writer.transport.abort()
+    if sender := producer._sender.sender_task:
+        sender.cancel()
 
 
 def create(options: object, context: SinkContext) -> Sink:

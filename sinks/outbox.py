@@ -7,7 +7,7 @@ disk only delays the commit, and a cursor never reaches the disk ahead of what i
 import logging
 import sqlite3
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 from typing import IO, Any
@@ -89,6 +89,20 @@ class Outbox:
         except msgspec.DecodeError as error:
             self._start_over(error)
             return self.read(lanes, after, limit)
+
+    def withdraw(self, keep: Callable[[Event], bool]) -> None:
+        """Removes the undelivered events that `keep` does not want. Positions are not reused."""
+        after, unwanted = self.ledger.through(default=self.last), set[int]()
+        while rows := self.read(BOTH_LANES, after, 1000):
+            unwanted.update(position for position, event in rows if not keep(event))
+            after = rows[-1][0]
+        self._unsaved = [row for row in self._unsaved if row[0] not in unwanted]
+        if unwanted:
+            statement = "DELETE FROM events WHERE position IN (SELECT value FROM json_each(?))"
+            self._stored -= self._change(statement, str(list(unwanted)))
+        for sink, due in self.ledger.due.items():
+            self.ledger.unpark(sink, [key for key, one in due.items() if not keep(one.event)])
+        self.save()
 
     def backlog(self, account: Account) -> tuple[int, float | None]:
         """How many events lie past the cursors, and when the oldest was stored."""

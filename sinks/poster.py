@@ -1,10 +1,12 @@
 """Signed HTTP POSTs to one receiver, and what its answers mean."""
 
+import abc
 import base64
 import math
 import socket
 import ssl
 import time
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from http import HTTPStatus
@@ -17,7 +19,8 @@ from yarl import URL
 from zonewatch import __version__
 from zonewatch.config.errors import InputError
 from zonewatch.config.sinks import WebhookSettings, check_url
-from zonewatch.sinks.base import RefusedError, SinkContext, UnavailableError
+from zonewatch.detectors.events import Event
+from zonewatch.sinks.base import RefusedError, Sink, SinkContext, UnavailableError
 from zonewatch.sinks.credentials import read_file, reveal, trusting
 from zonewatch.sinks.destinations import objection
 
@@ -126,7 +129,12 @@ class Poster:
         family, kind, protocol, _, address = address_info
         if reason := objection(self.url().raw_host or "", address[0], self._allowed):
             raise OSError(f"not dialled: {reason}")
-        return socket.socket(family, kind, protocol)
+        opened = socket.socket(family, kind, protocol)
+        if hasattr(socket, "TCP_USER_TIMEOUT"):
+            # Else the kernel would deliver an abandoned request once a cut heals, out of order.
+            milliseconds = int(min(self._settings.timeout, 3600) * 1000)
+            opened.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, milliseconds)
+        return opened
 
     def _tls(self) -> ssl.SSLContext | bool:
         settings = self._settings
@@ -152,3 +160,19 @@ class Poster:
                 Webhook(key).sign(message_id, moment, body.decode()) for key in keys
             )
         return headers
+
+
+class HttpSink(Sink):
+    def __init__(self, settings: WebhookSettings, context: SinkContext) -> None:
+        self.settings = settings
+        self.context = context
+        self.poster = Poster(settings, context)
+
+    @abc.abstractmethod
+    async def send(self, events: Sequence[Event]) -> None: ...
+
+    async def check(self) -> None:
+        await self.poster.request("OPTIONS")
+
+    async def close(self) -> None:
+        await self.poster.close()

@@ -15,6 +15,7 @@ import uuid
 from pathlib import Path
 
 from tests.servers.authority import Authority
+from tests.servers.children import spawn
 from tests.servers.programs import CACHE, cache_lock, free_port, program, unavailable
 from tests.waiting import eventually
 
@@ -87,13 +88,8 @@ class Kafka:
     def start(self, wait=True):
         if not (self.directory / "data" / "meta.properties").exists():
             self._format()
-        with self.log.open("w") as log:
-            self.process = subprocess.Popen(
-                [*self._prefix, *self._java("kafka.Kafka"), self._file],
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-            )
+        self.log.write_text("")
+        self.process = spawn([*self._prefix, *self._java("kafka.Kafka"), self._file], self.log)
         return self.wait() if wait else self
 
     def wait(self):

@@ -1,0 +1,1 @@
+"""WebhookSink resources: webhooks that come and go without a restart."""

@@ -1,0 +1,137 @@
+"""Alertmanager's API: an alert fires with an incident, is kept alive, and is resolved with it."""
+
+import time
+import uuid
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import msgspec
+
+from zonewatch.config.sinks import WebhookSettings
+from zonewatch.detectors.events import Event, timestamp
+from zonewatch.detectors.transitions import CLOSING
+from zonewatch.sinks.base import SinkContext
+from zonewatch.sinks.notices import headline, listed, severity, workloads_hit
+from zonewatch.sinks.poster import HttpSink
+from zonewatch.sinks.record import follows_zone, record_of
+from zonewatch.sinks.trial import is_trial
+
+Alert = dict[str, Any]
+LIFETIMES = 4
+"""An alert outlasts this many keep-alive periods, so that a failover does not resolve it."""
+
+
+class AlertmanagerSink(HttpSink):
+    batch_size = 200
+
+    def __init__(self, settings: WebhookSettings, context: SinkContext) -> None:
+        super().__init__(settings, context)
+        self.keep_alive_every = settings.keep_alive
+        self._firing: dict[str, tuple[int, Alert]] = {}
+        """By subject: the sequence of the event that it came from, and the alert."""
+
+    async def send(self, events: Sequence[Event]) -> None:
+        firing, resolved = dict(self._firing), list[Alert]()
+        changed: dict[str, Alert] = {}
+        for event in events:
+            sequence, before = firing.get(event.subject, (0, None))
+            if event.sequence < sequence:
+                continue
+            alert = await self._alert(event, before, with_workloads=len(changed) < 5)
+            if before is None and event.state in CLOSING and not is_trial(event):
+                before = self._as_fired_elsewhere(event)
+            if before and (alert is None or alert["labels"] != before["labels"]):
+                resolved.append(before)
+                firing.pop(event.subject, None)
+                changed.pop(event.subject, None)
+            if alert:
+                firing[event.subject], changed[event.subject] = (event.sequence, alert), alert
+        await self._post(list(changed.values()), resolved, events[0].traceparent)
+        self._firing = firing
+
+    async def keep_alive(self, open_events: Callable[[], Sequence[Event]] | None) -> None:
+        if open_events is None:
+            self._firing = {}
+            return
+        firing: dict[str, tuple[int, Alert]] = {}
+        looked_up = 0
+        for event in open_events():
+            sequence, before = self._firing.get(event.subject, (0, None))
+            looked_up += before is None and not follows_zone(event)
+            if before and sequence >= event.sequence:
+                firing[event.subject] = sequence, before
+            elif alert := await self._alert(event, before, with_workloads=looked_up <= 5):
+                firing[event.subject] = event.sequence, alert
+        # One that is no longer listed merely expires: just after a start the list may be short.
+        await self._post([alert for _, alert in firing.values()], [])
+        self._firing = firing
+
+    async def _post(
+        self, firing: list[Alert], resolved: list[Alert], traceparent: str | None = None
+    ) -> None:
+        now = time.time()
+        until = timestamp(now + LIFETIMES * self.settings.keep_alive)
+        ended = timestamp(now - 1)
+        alerts = [
+            alert | {"startsAt": min(alert["startsAt"], ended), "endsAt": ended}
+            for alert in resolved
+        ]
+        alerts += [
+            alert | {"startsAt": min(alert["startsAt"], ended), "endsAt": until} for alert in firing
+        ]
+        if alerts:
+            body = msgspec.json.encode(alerts)
+            await self.poster.post(uuid.uuid4().hex, body, "application/json", traceparent)
+
+    def _wanted(self, event: Event, state: str) -> bool:
+        if self.settings.per == "event":
+            return state not in CLOSING
+        return state not in CLOSING and state != "suspect" and not follows_zone(event)
+
+    async def _alert(
+        self, event: Event, before: Alert | None, with_workloads: bool
+    ) -> Alert | None:
+        if not (self._wanted(event, event.state) or is_trial(event)):
+            return None
+        record = record_of(event)
+        alert = _alert_of(event, event.state)
+        if event.state == "recovering":
+            alert["labels"] = (before or _alert_of(event, record.previous))["labels"]
+        workloads = before["annotations"].get("workloads") if before else None
+        if not workloads and with_workloads:
+            workloads = await workloads_hit(self.context, record.nodes)
+        if workloads:
+            alert["annotations"]["workloads"] = workloads
+        return alert
+
+    def _as_fired_elsewhere(self, event: Event) -> Alert | None:
+        """The best guess at an alert from before a restart. If it is wrong, that one expires."""
+        previous = record_of(event).previous
+        state = "partitioned" if previous == "recovering" else previous
+        return _alert_of(event, state) if self._wanted(event, previous) else None
+
+
+def _alert_of(event: Event, state: str) -> Alert:
+    record = record_of(event)
+    labels = {
+        "alertname": "ZonewatchTest" if is_trial(event) else f"Zonewatch{event.scope.title()}",
+        "severity": severity(event.scope, state),
+        "cluster": event.cluster,
+        "scope": event.scope,
+        "name": event.name,
+        "zone": event.zone,
+        "incident": event.incident,
+    }
+    annotations = {
+        "summary": headline(event),
+        "description": record.message,
+        "state": event.state,
+        "reason": record.reason,
+        "confidence": event.confidence,
+        "nodes": listed(record.nodes),
+    }
+    return {
+        "labels": {key: value for key, value in labels.items() if value},
+        "annotations": annotations,
+        "startsAt": record.since,
+    }
