@@ -1,0 +1,13 @@
+{{- $secret := include "zonewatch.settingsAreSecret" . }}
+apiVersion: v1
+kind: {{ if $secret }}Secret{{ else }}ConfigMap{{ end }}
+metadata:
+  name: zonewatch-settings
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "zonewatch.labels" . | nindent 4 }}
+data:
+  {{- if $secret }}
+  settings.yaml: {{ toYaml .Values.settings | b64enc }}
+  {{- else }}
+  settings.yaml: | {{- toYaml .Values.settings | nindent 4 }}
+  {{- end }}

@@ -1,0 +1,55 @@
+{{- define "zonewatch.uninstallRules" -}}
+cluster:
+  # Marks may date from earlier settings, so this does not depend on today's.
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, patch]}
+  {{- if include "zonewatch.enabled" (list . "gate") }}
+  - {apiGroups: [""], resources: [pods], verbs: [list]}
+  - {apiGroups: [apps], resources: [statefulsets, deployments, daemonsets, replicasets], verbs: [list]}
+  {{- end }}
+namespace:
+  - {apiGroups: [apps], resources: [deployments/scale], resourceNames: [zonewatch], verbs: [patch]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list, delete]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, delete]}
+{{- end }}
+
+{{- if .Values.uninstallHook.enabled }}
+{{- $hook := dict "helm.sh/hook" "pre-delete" "helm.sh/hook-weight" "-10" }}
+{{- $_ := set $hook "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
+{{- $rules := include "zonewatch.uninstallRules" . | fromYaml }}
+{{- include "zonewatch.account" (merge (dict "root" . "name" "zonewatch-uninstall" "annotations" $hook) $rules) }}
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: zonewatch-uninstall
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "zonewatch.labels" . | nindent 4 }}
+  annotations:
+    helm.sh/hook: pre-delete
+    helm.sh/hook-weight: "10"
+    helm.sh/hook-output-log-policy: hook-failed
+    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+spec:
+  backoffLimit: 0
+  template:
+    metadata:
+      labels: {{- include "zonewatch.selector" "uninstall" | nindent 8 }}
+    spec:
+      {{- include "zonewatch.pod" . | nindent 6 }}
+      serviceAccountName: zonewatch-uninstall
+      restartPolicy: Never
+      nodeSelector: {{- toYaml .Values.nodeSelector | nindent 8 }}
+      tolerations: {{- toYaml .Values.tolerations | nindent 8 }}
+      containers:
+        - name: uninstall
+          {{- include "zonewatch.container" . | nindent 10 }}
+          args: [uninstall, --yes]
+          env: {{- include "zonewatch.settingsEnv" . | nindent 12 }}
+          resources: {{- toYaml .Values.resources | nindent 12 }}
+          volumeMounts:
+            {{- include "zonewatch.settingsMount" . | nindent 12 }}
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        {{- include "zonewatch.settingsVolume" . | nindent 8 }}
+        - {name: tmp, emptyDir: {}}
+{{- end }}
