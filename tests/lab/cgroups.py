@@ -37,6 +37,13 @@ def _make(path):
     return path
 
 
+def _weigh(path, weight):
+    for name, default in (("cpu.shares", 1024), ("cpu.weight", 100)):
+        if (path / name).exists():
+            (path / name).write_text(str(default * weight))
+    return path
+
+
 class Cgroups:
     def __enter__(self):
         self._own = _own()
@@ -47,10 +54,7 @@ class Cgroups:
         }
         _MADE.write_text("\n".join(map(str, self._labs.values())))
         for path in self._labs.values():
-            _make(path)
-            for name, default in (("cpu.shares", 1024), ("cpu.weight", 100)):
-                if (path / name).exists():
-                    (path / name).write_text(str(default * _WEIGHT))
+            _weigh(_make(path), _WEIGHT)
         self._cpu = [key for key in self._labs if UNIFIED or "cpu" in key.split(",")]
         for key in self._cpu:
             (_make(self._labs[key] / "observer") / "cgroup.procs").write_text(str(os.getpid()))
@@ -60,9 +64,9 @@ class Cgroups:
         for key in self._cpu:
             (self._own[key] / "cgroup.procs").write_text(str(os.getpid()))
 
-    def create(self, name):
+    def create(self, name, weight):
         """The new cgroup's folders, by the controllers of each hierarchy."""
-        return {key: str(_make(path / name)) for key, path in self._labs.items()}
+        return {key: str(_weigh(_make(path / name), weight)) for key, path in self._labs.items()}
 
 
 def remove_all():

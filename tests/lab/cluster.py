@@ -2,6 +2,7 @@
 
 import contextlib
 import shutil
+import sys
 import threading
 
 from tests.lab import images, kafka, kubernetes, layout, machine, pki
@@ -52,6 +53,28 @@ class Cluster:
     def __exit__(self, *_):
         self._stack.close()
 
+    def enlarge_zones(self, size):
+        """Add stand-in nodes (a-1, a-2, ...) until each zone has that many. They renew Leases."""
+        account = "/api/v1/namespaces/default/serviceaccounts"
+        self.api.create(account, {"metadata": {"name": "stand-ins"}})
+        binding = {
+            "metadata": {"name": "stand-ins"},
+            "roleRef": {"kind": "ClusterRole", "name": "cluster-admin"},
+            "subjects": [{"kind": "ServiceAccount", "name": "stand-ins", "namespace": "default"}],
+        }
+        self.api.create("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", binding)
+        token = self.api.create(
+            f"{account}/stand-ins/token", {"spec": {"expirationSeconds": 86400}}
+        )
+        (file := pki.PKI / "stand-ins.token").write_text(token["status"]["token"])
+        module = ["env", f"PYTHONPATH={REPOSITORY}", sys.executable, "-m", "tests.lab.stand_ins"]
+        for zone in layout.ZONES:
+            arguments = [zone, size - len(layout.nodes_in(zone)), pki.PKI / "ca.crt", file]
+            self.hosts[f"{zone}-cp"].start("stand-ins", module + arguments)
+        total = size * len(layout.ZONES)
+        eventually(lambda: self._are_ready(total), f"{total} Ready nodes", BOOT_PATIENCE, every=0.5)
+        self.record.note("lab", f"each zone has {size} nodes")
+
     def _boot(self, stack, jars):
         def closing(thing):
             return stack.enter_context(contextlib.closing(thing))
@@ -67,13 +90,12 @@ class Cluster:
         slices = closing(Mirror(self.api, "/apis/discovery.k8s.io/v1/endpointslices"))
         self.dns = _serve(stack, Dns(services, slices))
         self.power = _serve(stack, Power(self.hosts, self.record))
-        eventually(self._nodes_are_ready, "nine Ready nodes", BOOT_PATIENCE)
+        eventually(lambda: self._are_ready(len(layout.NODES)), "nine Ready nodes", BOOT_PATIENCE)
         for node in layout.CONTROL_PLANES:
             role = {"metadata": {"labels": {kubernetes.CONTROL_PLANE_ROLE: ""}}}
             self.api.patch(f"/api/v1/nodes/{node}", role)
         account = "/api/v1/namespaces/default/serviceaccounts/default"
         eventually(lambda: self.api.find(account), "the controller manager", BOOT_PATIENCE)
-        self.kafka.wait()
         self.record.note("lab", "nine nodes are Ready")
 
     def _start_hosts(self):
@@ -95,14 +117,13 @@ class Cluster:
         for host in nodes:
             kubernetes.start_node(host)
 
-    def _nodes_are_ready(self):
-        at_rest = {
-            ("ready", "Ready", "True"),
-            ("taint", kubernetes.CONTROL_PLANE_ROLE, "NoSchedule"),
-        }
-        states = [marks(node) for node in self._nodes.all()]
-        ready = [state for state in states if ("ready", "Ready", "True") in state]
-        return sum(state <= at_rest for state in ready) == len(layout.NODES)
+    def _are_ready(self, count):
+        def is_ready(node):
+            own = marks(node)
+            troubled = any(key.startswith("node.kubernetes.io/") for _, key, _ in own)
+            return ("ready", "Ready", "True") in own and not troubled
+
+        return sum(map(is_ready, self._nodes.all())) == count
 
     def _zones_by_promise(self):
         def trouble(zone):

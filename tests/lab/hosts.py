@@ -7,7 +7,7 @@ import threading
 from pathlib import Path
 
 from tests.lab.commands import run
-from tests.lab.layout import STATE
+from tests.lab.layout import NODES, STATE
 from tests.servers.programs import program
 from tests.waiting import eventually
 
@@ -49,11 +49,13 @@ class Host:
                 self.start(service)
 
     def _start_init(self):
+        # Kafka's start is one long thread, which would otherwise finish last.
+        weight = 1 if self.name in NODES else 4
         description = {
             "name": self.name,
             "disk": str(self.disk),
             "logs": str(self.logs),
-            "cgroups": self._cgroups.create(f"{self.name}.{self._boots}"),
+            "cgroups": self._cgroups.create(f"{self.name}.{self._boots}", weight),
         }
         namespaces = "--net --pid --uts --ipc --mount --mount-proc --propagation=private"
         init = [sys.executable, "-IS", Path(__file__).with_name("init.py"), json.dumps(description)]

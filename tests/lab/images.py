@@ -164,7 +164,7 @@ def _unpack(name):
                 tar.add(file, str(file.relative_to(exported)))
     unused = [
         used
-        for used in (HOME / "images").glob("*+zonewatch:*")
+        for used in (HOME / "images").glob("*+zonewatch*")
         if used.stat().st_mtime < time.time() - _KEPT_FOR
     ]
     with cache_lock("lab-store"), tempfile.TemporaryDirectory() as state:

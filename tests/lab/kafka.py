@@ -57,6 +57,10 @@ class Kafka:
         return self._record.note("lab", "Kafka is back")
 
     def wait(self):
+        """Until the broker answers, unless the story keeps it down."""
+        if self._host.stopped or not self._host.is_on:
+            return
+
         def answers():
             return not run("kcat", "-b", layout.KAFKA, "-L", "-m", 3, check=False).returncode
 

@@ -119,12 +119,12 @@ def start_node(host):
     }
     if node in layout.CONTROL_PLANES:
         settings["registerWithTaints"] = [{"key": CONTROL_PLANE_ROLE, "effect": "NoSchedule"}]
-    labels = f"{layout.ZONE_LABEL}={layout.zone_of(node)},topology.kubernetes.io/region=lab"
+    region = f"topology.kubernetes.io/region={layout.REGION}"
     kubelet = {
         "config": _write(host, "kubelet.json", settings),
         "kubeconfig": kubeconfig(node, layout.BALANCER),
         "node-ip": layout.address(node),
-        "node-labels": labels,
+        "node-labels": f"{layout.ZONE_LABEL}={layout.zone_of(node)},{region}",
         "housekeeping-interval": "60s",
     }
     _start(host, "kubelet", "kubelet", kubelet)

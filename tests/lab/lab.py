@@ -124,6 +124,7 @@ class Lab(Cluster):
         file.write_text(yaml.safe_dump(merged(own, values or {})))
         self.helm("upgrade", "--install", "--create-namespace", "zonewatch", CHART, "-f", file)
         if wait:
+            self.kafka.wait()
             self.wait_until_installed()
         return self.record.note("lab", "zonewatch is installed" if wait else "helm upgrade")
 
@@ -202,6 +203,12 @@ class Lab(Cluster):
     def logs(self, pod, namespace="default", container="*"):
         """The LogLines of every run of these pods (a glob), deleted or cut off, in time order."""
         return self._pod_logs.read(pod, namespace, container)
+
+    def printed(self, pod="*", after=0.0):
+        """The events that these replicas wrote to standard output, as dicts."""
+        lines = self.logs(pod, layout.NAMESPACE, "zonewatch")
+        wanted = [line for line in lines if line.time >= after and '"specversion"' in line.text]
+        return [json.loads(line.text) for line in wanted]
 
     # Pods
 

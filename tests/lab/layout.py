@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+REGION = "lab"
 ZONES = ("a", "b", "c")
 CONTROL_PLANES = tuple(f"{zone}-cp" for zone in ZONES)
 WORKERS = tuple(f"{zone}{number}" for zone in ZONES for number in (1, 2))

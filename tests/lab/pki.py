@@ -45,6 +45,7 @@ def create():
     authority = _issue("ca", "CN=lab", [x509.BasicConstraints(True, None), signs_certificates])
     _issue("service-accounts", "CN=service-accounts")
     addresses = [*map(layout.address, layout.CONTROL_PLANES), layout.BALANCER, layout.API_SERVICE]
+    addresses.append("127.0.0.1")
     names = [x509.IPAddress(ipaddress.ip_address(address)) for address in addresses]
     names.append(x509.DNSName("kubernetes.default.svc"))
     _issue("api", "CN=kube-apiserver", [x509.SubjectAlternativeName(names)], authority)

@@ -34,7 +34,10 @@ def in_order(story):
 
 
 def nothing_lost(story):
-    """Each event starts from the state in which the one before it left its subject."""
+    """Each event starts from the state in which the one before it left its subject.
+
+    Not so for a replica's own blindness, which is in no journal.
+    """
 
     def at_rest(state):
         return "healthy" if state == "recovered" else state
@@ -44,7 +47,7 @@ def nothing_lost(story):
         lambda: [
             (old, new.previous, new)
             for old, new in _successive(story)
-            if at_rest(new.previous) != at_rest(old.state)
+            if new.scope != "cluster" and at_rest(new.previous) != at_rest(old.state)
         ],
     )
 
@@ -54,3 +57,7 @@ def one_incident(story, subject):
         f"a second incident of {subject}",
         lambda: len(ids := {e.incident for e in story.events(subject, VERDICTS)}) > 1 and ids,
     )
+
+
+def no_restarts(lab, story):
+    story.never("a replica restarted", lambda: [pod for pod in lab.replicas() if pod.restarts])

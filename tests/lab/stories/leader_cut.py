@@ -1,0 +1,46 @@
+"""Our leader, etcd's and the controller manager's are all in the zone that is cut off."""
+
+from tests.lab import promises
+from tests.lab.layout import nodes_in
+
+
+def play(lab, story):
+    lab.install()
+    lab.leaders.move_all("c")
+    old = lab.leaders.zonewatch()
+    leaders = (old.zone, lab.leaders.etcd(), lab.leaders.controller_manager())
+    story.check("all three leaders are in zone c", leaders == ("c", "c", "c"), leaders)
+    promises.spares(story, "a", "b")
+    promises.one_incident(story, "zone/c")
+    promises.in_order(story)
+    story.never(
+        "the cut-off leader blames anyone",
+        lambda: [e for e in lab.printed(old.name) if e["data"]["state"] in promises.VERDICTS],
+    )
+
+    cut = lab.cut("c")
+    story.expect("etcd takes writes again", lambda: lab.leaders.etcd_takes_writes("a"), since=cut)
+    writable = lab.record.note("lab", "etcd has a new leader")
+    [verdict, *_] = story.expect(
+        "zone c is partitioned", lambda: story.events("zone/c", "partitioned"), 25, writable
+    )
+    story.expect("its nodes are tainted", lambda: lab.tainted() == nodes_in("c"), 25, writable)
+    story.expect(
+        "Kubernetes notices too",
+        lambda: story.changes(zone="c", value="Unknown", added=True),
+        since=cut,
+    )
+
+    heal = lab.heal()
+    story.expect(
+        "zone c has recovered, in the same incident",
+        lambda: story.events("zone/c", "recovered", incident=verdict.incident),
+        within=120,
+        since=heal,
+    )
+    story.expect("every mark is lifted", lambda: not lab.marked())
+    story.expect(
+        "the old leader reports that it was blind",
+        lambda: [e for e in story.events(scope="cluster", state="blind") if old.name in e.name],
+    )
+    promises.no_restarts(lab, story)
