@@ -1,5 +1,6 @@
 """What the actions offer the replica's other parts."""
 
+import asyncio
 import logging
 from typing import Self
 
@@ -16,6 +17,8 @@ class Acting:
     def __init__(self, settings: ActionSettings) -> None:
         self.planner = Planner(settings)
         self.pause = PauseWatch()
+        self.wake = asyncio.Event()
+        """Set it to have the wishes asked for at once, instead of within a second."""
 
     @classmethod
     def of(cls, replica: Replica) -> Self:

@@ -1,10 +1,11 @@
 """The permissions that the actions need, and what `doctor` checks for them."""
 
 from zonewatch.config.settings import Settings
+from zonewatch.daemon.acting.fence_record import FENCES
+from zonewatch.daemon.acting.pause import PAUSE, read_pause
+from zonewatch.daemon.checks import Check
+from zonewatch.daemon.kube.api import Kube
 from zonewatch.daemon.kube.permissions import Permission
-
-PAUSE = "zonewatch-pause"
-FENCES = "zonewatch-fences"
 
 
 def permissions(settings: Settings) -> list[Permission]:
@@ -32,6 +33,17 @@ def permissions(settings: Settings) -> list[Permission]:
             _config_map(FENCES, ["update"], "record a fence before it happens"),
         ]
     return needed
+
+
+async def checks(settings: Settings, kube: Kube) -> list[Check]:
+    actions, found = settings.actions, []
+    if actions.enabled and (paused := await read_pause(kube, settings.kubernetes.namespace)):
+        found.append(Check(False, "actions", paused, "run `zonewatch resume` to end it sooner"))
+    if actions.fence.enabled and actions.fence.powers_off:
+        confirmed = settings.agents.enabled
+        message = f"agents are {'on' if confirmed else 'off'}, and only they can confirm a loss"
+        found.append(Check(confirmed, "fence", message, "set agents.enabled"))
+    return found
 
 
 def _config_map(name: str, verbs: list[str], why: str) -> Permission:

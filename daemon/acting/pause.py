@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from zonewatch.daemon.acting.needs import PAUSE
 from zonewatch.daemon.kube.api import ApiError, Kube
 from zonewatch.daemon.kube.watch import Mirror
 
+PAUSE = "zonewatch-pause"
 VERSION = "1"
 _UNREADABLE = f"the ConfigMap {PAUSE} cannot be read; `zonewatch resume` removes it"
 
@@ -67,7 +67,15 @@ async def write_pause(kube: Kube, namespace: str, pause: Pause) -> None:
         "metadata": {"name": PAUSE},
         "data": {"version": VERSION, "until": pause.end, "reason": pause.reason},
     }
-    await kube.patch(f"{config_maps(namespace)}/{PAUSE}", body, "apply")
+    path = f"{config_maps(namespace)}/{PAUSE}"
+    try:
+        await kube.patch(path, body, "apply")
+    except ApiError as error:
+        if error.status != 404:
+            raise
+        # A plain `zonewatch run` needs no namespace, and must be pausable all the same.
+        await kube.create("/api/v1/namespaces", {"metadata": {"name": namespace}})
+        await kube.patch(path, body, "apply")
 
 
 async def end_pause(kube: Kube, namespace: str) -> bool:

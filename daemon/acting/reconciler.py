@@ -9,6 +9,7 @@ from zonewatch.daemon.acting.hub import Acting
 from zonewatch.daemon.acting.pacing import Pace
 from zonewatch.daemon.acting.reports import Reports
 from zonewatch.daemon.controller.replica import Replica
+from zonewatch.daemon.controller.tasks import run_together
 from zonewatch.daemon.kube.api import ApiError
 
 NODES = "/api/v1/nodes"
@@ -123,5 +124,10 @@ class Reconciler:
         """Planning walks every node, so only a zone's or the cluster's verdict cuts this short."""
         replica = self._replica
         until = replica.now() + _IDLE_ROUND
-        while (left := until - replica.now()) > 0 and self._verdicts() == verdicts:
-            await replica.changed(replica.picture.revision, left)
+
+        async def until_verdict() -> None:
+            while (left := until - replica.now()) > 0 and self._verdicts() == verdicts:
+                await replica.changed(replica.picture.revision, left)
+
+        await run_together(until_verdict(), self._acting.wake.wait(), first=True)
+        self._acting.wake.clear()

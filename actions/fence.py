@@ -1,0 +1,176 @@
+"""The `fence` action's rules: what counts as proof, and which node may be powered off."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from msgspec import Struct
+
+from zonewatch.actions.claims import carries, is_ours
+from zonewatch.actions.limits import Objection, halt
+from zonewatch.actions.wishes import OUT_OF_SERVICE, Action, Wish
+from zonewatch.config.actions import ActionSettings, FenceSettings
+from zonewatch.detectors.picture import NodeView, Picture
+from zonewatch.detectors.quorum.declaration import majority
+
+CLOUD_SHUTDOWN = "node.cloudprovider.kubernetes.io/shutdown"
+PROOF_LASTS = 30.0
+"""Somebody may power the node on again, so an older verification is repeated before use."""
+_LOST = ("unreachable", "partitioned")
+_WELL = ("healthy", "recovered")
+
+
+class Fence(Struct, frozen=True, rename="camel"):
+    node: str
+    uid: str
+    phase: Literal["requested", "failed", "off", "freed", "closed"]
+    by: Literal["zonewatch", "cloud"]
+    """Who powers it off."""
+    incident: str
+    time: float
+    """When the power-off was requested, or the cloud's was noticed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Quorum:
+    name: str
+    size: int
+    serving: Sequence[str]
+    """The node of each member that is up."""
+
+
+class FenceAction:
+    name = "fence"
+
+    def __init__(self, settings: FenceSettings) -> None:
+        self.settings = settings
+        self.fences: Mapping[str, Fence] | None = None
+        """By the Node's UID. None until the record has been read."""
+        self.verified_off: dict[str, float] = {}
+        """When this process last verified it, by the Node's UID."""
+        self._started: float | None = None
+
+    def wishes(self, picture: Picture, now: float) -> list[Wish] | None:
+        if self.fences is None:
+            return None
+        return [
+            Wish(
+                scope="node",
+                name=view.name,
+                marks=(OUT_OF_SERVICE,),
+                confidence="confirmed",
+                message=f"{view.name} is powered off",
+                incident=fence.incident,
+                powered_off=True,
+            )
+            for fence in self.fences.values()
+            if fence.phase in ("off", "freed") and (view := view_of(fence, picture))
+            if is_out_of_service_by_us(view) or self.has_proof(view, now)
+        ]
+
+    def lost_nodes(self, picture: Picture, now: float) -> Iterator[NodeView]:
+        for view in picture.nodes.values():
+            if view.state != "healthy" and self.is_lost(view, now):
+                yield view
+
+    def is_lost(self, view: NodeView, now: float) -> bool:
+        """A kubelet that still renews can stop its pods itself, whatever else is cut."""
+        if self._started is None:
+            self._started = now
+        silent = now - (view.last_heard or self._started) >= self.settings.after
+        planned = view.state == "maintenance" and shut_down_by_cloud(view)
+        return silent and (view.state in _LOST or planned)
+
+    def has_proof(self, view: NodeView, now: float) -> bool:
+        if not self.is_lost(view, now):
+            return False
+        if shut_down_by_cloud(view):
+            return True
+        verified = self.verified_off.get(view.node.metadata.uid)
+        if verified is None or (view.last_heard or 0.0) > verified:
+            return False
+        return now - verified < PROOF_LASTS
+
+    def objection_to_power_off(
+        self, view: NodeView, picture: Picture, quorums: Sequence[Quorum], now: float
+    ) -> Objection | None:
+        if objection := halt(picture):
+            return objection
+        if not self.settings.powers_off:
+            return "NoProof", "the cloud has not shut it down, and no way to power it off is set"
+        if not self.is_lost(view, now):
+            return "NotLost", "its kubelet has been heard"
+        testimony = picture.testimony
+        witnessed = testimony.hears_majority and view.name in testimony.lost_nodes
+        if not witnessed or view.confidence != "confirmed":
+            return "NotConfirmed", "agents do not confirm that it is lost"
+        if picture.cluster.state == "degraded":
+            return "ClusterIncident", "nodes are lost across the cluster"
+        etcd = self._etcd(picture)
+        for quorum in [etcd, *quorums] if view.name in etcd.serving else quorums:
+            if objection := _needed_by(quorum, view, picture):
+                return objection
+        return self._over_budget(view, now)
+
+    def counts(self, fence: Fence, now: float) -> bool:
+        """A fence that failed may have worked, so it counts too."""
+        recent = now - fence.time < self.settings.window
+        return fence.by == "zonewatch" and (fence.phase != "closed" or recent)
+
+    def _over_budget(self, view: NodeView, now: float) -> Objection | None:
+        if self.fences is None:
+            return "Budget", "the record of fences has not been read"
+        spent = sorted(
+            fence.node
+            for fence in self.fences.values()
+            if self.counts(fence, now)
+            and not (fence.uid == view.node.metadata.uid and fence.phase != "closed")
+        )
+        if len(spent) < self.settings.max_nodes:
+            return None
+        return "Budget", f"the budget of {self.settings.max_nodes} is spent on {', '.join(spent)}"
+
+    def _etcd(self, picture: Picture) -> Quorum:
+        labels = self.settings.etcd_labels
+        members = [
+            name
+            for name, view in picture.nodes.items()
+            if any(label in (view.node.metadata.labels or ()) for label in labels)
+        ]
+        return Quorum("etcd", len(members), members)
+
+
+def _needed_by(quorum: Quorum, view: NodeView, picture: Picture) -> Objection | None:
+    others = sum(
+        node != view.name and node in picture.nodes and picture.nodes[node].state in _WELL
+        for node in quorum.serving
+    )
+    if others >= majority(quorum.size):
+        return None
+    return "QuorumNeedsIt", f"{quorum.name} has only {others} of {quorum.size} members without it"
+
+
+def view_of(fence: Fence, picture: Picture) -> NodeView | None:
+    """None once the Node is deleted, even if another has taken its name."""
+    view = picture.nodes.get(fence.node)
+    return view if view and view.node.metadata.uid == fence.uid else None
+
+
+def is_back(view: NodeView, fence: Fence) -> bool:
+    if not view.proven or shut_down_by_cloud(view):
+        return False
+    if view.last_heard is None:
+        return view.state in _WELL
+    return view.last_heard > fence.time and view.state in (*_WELL, "maintenance", "degraded")
+
+
+def is_out_of_service_by_us(view: NodeView) -> bool:
+    return carries(view.node, OUT_OF_SERVICE) and is_ours(view.node, OUT_OF_SERVICE)
+
+
+def shut_down_by_cloud(view: NodeView) -> bool:
+    return any(taint.key == CLOUD_SHUTDOWN for taint in view.node.spec.taints or ())
+
+
+def create(settings: ActionSettings) -> Action:
+    return FenceAction(settings.fence)

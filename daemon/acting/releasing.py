@@ -1,0 +1,109 @@
+"""Removes our marks by hand, and finds out whether a controller would put them back."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+
+from zonewatch.actions.claims import claims_on
+from zonewatch.actions.release import our_marks, release_patch
+from zonewatch.actions.wishes import Mark
+from zonewatch.config.errors import InputError, ZonewatchError
+from zonewatch.daemon.acting.fence_record import FENCES
+from zonewatch.daemon.acting.pause import PAUSE, config_maps
+from zonewatch.daemon.controller import journal_format, leases
+from zonewatch.daemon.kube.api import ApiError, Kube
+from zonewatch.daemon.kube.backoff import Backoff
+from zonewatch.detectors.objects import Node
+
+NODES = "/api/v1/nodes"
+LONGER_THAN_A_ROUND = 3.0
+_AT_ONCE = 8
+_TRIES = 12
+
+
+async def marked_nodes(kube: Kube, names: Sequence[str] = ()) -> list[Node]:
+    """Among these, or among all."""
+    marked, missing = [], set(names)
+    async for page in kube.pages(NODES, Node):
+        for node in page:
+            missing.discard(node.metadata.name)
+            if (not names or node.metadata.name in names) and release_patch(node):
+                marked.append(node)
+    if missing:
+        raise InputError(f"there is no node called {', '.join(sorted(missing))}")
+    return marked
+
+
+async def release_nodes(
+    kube: Kube, nodes: Sequence[Node], done: Callable[[Node, list[Mark]], None]
+) -> list[str]:
+    """Returns what failed. One node's failure does not keep the others marked."""
+    queue, failures = iter(nodes), []
+
+    async def work() -> None:
+        for node in queue:
+            try:
+                done(node, await _release(kube, node))
+            except ZonewatchError as error:
+                failures.append(f"node/{node.metadata.name}: {error}")
+
+    await asyncio.gather(*(work() for _ in range(_AT_ONCE)))
+    return failures
+
+
+async def _release(kube: Kube, node: Node) -> list[Mark]:
+    path, backoff = f"{NODES}/{node.metadata.name}", Backoff()
+    for tries_left in reversed(range(_TRIES)):
+        if claims_on(node, None) is None:
+            raise ZonewatchError("a later version of zonewatch marked it; release it with that one")
+        try:
+            if tries_left < _TRIES - 1:
+                node = await kube.get(path, Node)
+            if patch := release_patch(node):
+                await kube.patch(path, patch, into=bytes, fieldManager="zonewatch")
+            break
+        except ApiError as error:
+            if error.status == 404:
+                break
+            passing = error.status in (0, 409, 429) or error.status >= 500
+            if not (passing and tries_left):
+                raise
+            await backoff.wait(error.retry_after)
+    return our_marks(node)
+
+
+async def running_replicas(kube: Kube, namespace: str) -> list[str]:
+    """Those seen to renew a Lease. Their clocks are not trusted."""
+    if not (before := await _renewals(kube, namespace)):
+        return []
+    await asyncio.sleep(LONGER_THAN_A_ROUND)
+    after = await _renewals(kube, namespace)
+    renewed = (spec for name, spec in after.items() if spec != before.get(name))
+    return sorted({holder for holder, _ in renewed if holder})
+
+
+async def until_stopped(kube: Kube, namespace: str, patience: float) -> None:
+    deadline = time.monotonic() + patience
+    while running := await running_replicas(kube, namespace):
+        if time.monotonic() > deadline:
+            raise ZonewatchError(f"{', '.join(running)} did not stop, so nothing was released")
+
+
+async def forget(kube: Kube, namespace: str) -> None:
+    """Delete what the controllers keep in their namespace."""
+    paths = [f"{leases.collection(namespace)}/{name}" for name in await _renewals(kube, namespace)]
+    paths += [f"{config_maps(namespace)}/{name}" for name in (journal_format.NAME, FENCES, PAUSE)]
+    for path in paths:
+        try:
+            await kube.delete(path)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+
+
+async def _renewals(kube: Kube, namespace: str) -> dict[str, tuple[str | None, str | None]]:
+    return {
+        name: (lease.spec.holder_identity, lease.spec.renew_time)
+        for lease in await kube.items(leases.collection(namespace), leases.OwnLease)
+        if (name := lease.metadata.name) == leases.LEADER or name.startswith(leases.REPLICA_PREFIX)
+    }
