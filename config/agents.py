@@ -19,8 +19,6 @@ class AgentSettings(Section):
     key_overlap: Duration = 150.0
     """How long a replaced key goes on signing, so that its successor can reach every node. It is
     accepted for twice as long."""
-    host_network: bool = False
-    """Probe the nodes' own network instead of the one that pods use. Read by the chart."""
     probe_port: Port = 7946
     """The UDP port on which agents answer each other."""
     knock_port: Port = 7949

@@ -78,7 +78,11 @@ prometheusRule:
 
 # The DaemonSet, with settings.agents.enabled.
 agent:
+  # Probe the nodes' own network, instead of the one that pods use.
   hostNetwork: false
+  # Where on its node an agent keeps its peers and the gate's latches. Empty: an emptyDir, which
+  # needs no root and no hostPath, and is lost with the pod.
+  stateHostPath: /var/lib/zonewatch
   # A Secret of yours with the agents' keys. Empty: the chart makes one.
   existingSecret: ""
   resources:
@@ -87,6 +91,3 @@ agent:
   nodeSelector:
     kubernetes.io/os: linux
   podAnnotations: {}
-
-# The admission webhook, with settings.gate.enabled.
-gate: {}

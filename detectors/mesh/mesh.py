@@ -60,6 +60,11 @@ class Mesh:
         return self._reading.heard
 
     @property
+    def hears_majority(self) -> bool:
+        """As of the last reading, which the testimony may still be waiting to see settle."""
+        return self._shape[2]
+
+    @property
     def agents_heard(self) -> int:
         return len(self._tally.reports)
 
@@ -99,7 +104,7 @@ class Mesh:
         """A full cut begins and ends link by link, so for a moment it looks like a partial one."""
         down, cut, majority = self._shape
         if cut is None:
-            return 0.0
+            return self._settings.timeout * 0.3 if self._told.cut else 0.0
         zones = self._reading.zones
         unblamed = zones - cut.blamed
         whole = all((zone, other) in down for zone in cut.blamed for other in unblamed)

@@ -1,0 +1,1 @@
+"""The process on each node, and the protocol that it speaks. Kept light: no aiohttp, no API."""
