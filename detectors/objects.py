@@ -31,6 +31,7 @@ class Condition(ApiStruct):
     reason: str | None = None
     message: str | None = None
     last_transition_time: str | None = None
+    last_heartbeat_time: str | None = None
 
 
 class Address(ApiStruct):

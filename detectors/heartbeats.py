@@ -1,0 +1,175 @@
+"""Node Leases as heartbeats: who renewed, and who missed a renewal."""
+
+from collections import Counter
+from math import inf
+
+from zonewatch.config.detection import DetectionSettings
+from zonewatch.detectors.agenda import Agenda
+from zonewatch.detectors.excuses import excuse_for
+from zonewatch.detectors.marks import MarkTable
+from zonewatch.detectors.objects import LeaseSpec
+from zonewatch.detectors.records import Member, Zone
+from zonewatch.detectors.stream import StreamClock
+
+_DEFAULT_DURATION = 40
+_LONGEST_DURATION = 86400
+_ALLOWANCE = 1.105
+"""In periods. A kubelet adds up to 4 % of jitter, and a slow API server some more."""
+_LONGEST_HEALTHY_GAP = 1.75
+"""In periods. An etcd election can leave 17 s between a healthy node's renewals."""
+_LOST_MARGIN = 2.0
+
+
+class Heartbeats:
+    def __init__(self, settings: DetectionSettings, stream: StreamClock, marks: MarkTable) -> None:
+        self._settings = settings
+        self._stream = stream
+        self._marks = marks
+        self._deadlines: Agenda[Member] = Agenda()
+        self._periods: Counter[float] = Counter()
+        self.heard = -inf
+        self.on_time = 0
+        self.renewals = 0
+        self.stray_misses = 0
+        """Misses after which the same zone was heard: loss that is no cut."""
+        self.changed: dict[Member, None] = {}
+        """Members to be judged again, in the order in which they changed."""
+        self.stirred: dict[Zone, None] = {}
+
+    def renewed(self, member: Member, spec: LeaseSpec, now: float) -> None:
+        """The hot path: once a node and period."""
+        if spec.renew_time == member.stamp or not member.period:
+            self._stream.tick(now, -inf)
+            self.listed(member, spec, now)
+            return
+        before = member.heard
+        self._stream.tick(now, before + member.period)
+        zone = member.zone
+        member.stamp = spec.renew_time
+        member.heard = member.view.last_heard = zone.heard = self.heard = now
+        self.renewals += 1
+        if zone.run:
+            self.stray_misses += len(zone.run)
+            zone.run = []
+        if spec.lease_duration_seconds != member.duration:
+            self._set_period(member, spec)
+        if now >= member.wake_at:
+            self._wake(member, before, now)
+
+    def listed(self, member: Member, spec: LeaseSpec, now: float) -> None:
+        """A listed Lease may have been renewed at any time: it resets a deadline, at most."""
+        if not member.period:
+            self._set_period(member, spec)
+            member.heard = now
+            self._count(member, 1)
+            self._deadlines.add(now + member.period * _ALLOWANCE, member)
+            if member.view.state != "healthy":
+                self.changed[member] = None
+        elif spec.renew_time != member.stamp and not member.late:
+            member.heard = now
+        member.stamp = spec.renew_time
+
+    def sweep(self) -> None:
+        """Find the members whose deadline the stream has passed."""
+        position = self._stream.position
+        add = self._deadlines.add
+        for member in self._deadlines.take(position):
+            if member.gone:
+                continue
+            due = member.heard + member.period * _ALLOWANCE
+            if due > position:
+                add(due, member)
+            elif (due := self._stream.postponed(member.heard, member.period, due)) > position:
+                add(min(due, position + member.period), member)
+            else:
+                self._miss(member, due)
+
+    def enter(self, member: Member) -> None:
+        if member.period:
+            self._count(member, 1)
+
+    def leave(self, member: Member) -> None:
+        if member.period:
+            self._count(member, -1)
+        if member.missing and member in member.zone.run:
+            member.zone.run.remove(member)
+        if member.gone:
+            self._count_period(member.period, -1)
+
+    def suspect_at(self, member: Member) -> float:
+        deadline = member.due + member.period * (_LONGEST_HEALTHY_GAP - _ALLOWANCE)
+        return self._stream.after_grace(member.heard, deadline)
+
+    def lost_at(self, member: Member) -> float:
+        further = member.period * (self._settings.missed_renewals - 1) + _LOST_MARGIN
+        return self._stream.after_grace(member.heard, member.due + further)
+
+    def stable_at(self, member: Member, since: float) -> float:
+        """A renewal from this time on completes `stable-for` of unbroken renewals."""
+        start = max(since, member.steady_since, self._stream.reconnecting_since)
+        return start + self._settings.stable_for
+
+    def is_stable(self, member: Member, since: float) -> bool:
+        if not member.period:
+            start = max(since, self._stream.reconnecting_since)
+            return self._stream.position >= start + self._settings.stable_for
+        return not member.late and member.heard_after(self.stable_at(member, since))
+
+    def _wake(self, member: Member, before: float, now: float) -> None:
+        first = member.steady_since == inf
+        if first or now - before > member.period * _LONGEST_HEALTHY_GAP:
+            member.steady_since = now
+        if member.late:
+            if not self.on_time:
+                # Everybody was away, so the first one back is no witness against the rest.
+                self._stream.reconnecting_since = now
+            self._count(member, -1)
+            member.late = member.missing = False
+            self._count(member, 1)
+            self._deadlines.add(now + member.period * _ALLOWANCE, member)
+        elif first and member.view.state == "healthy" and member.status == "True":
+            member.wake_at = self.stable_at(member, now)
+            if not member.joined_in_cut:
+                return
+        member.wake_at = inf
+        self.changed[member] = None
+
+    def _miss(self, member: Member, due: float) -> None:
+        onset = due
+        if member.view.last_heard is None and member.silent_when_listed is not None:
+            onset = member.silent_when_listed
+        if member.excuse is None or member.excuse.until <= due:
+            member.excuse = excuse_for(member.marks, onset, self._marks, self._settings.maintenance)
+        self._count(member, -1)
+        member.late, member.missing = True, member.excuse is None
+        member.due, member.wake_at = due, -inf
+        self._count(member, 1)
+        zone = member.zone
+        if member.missing:
+            if not zone.run:
+                zone.counts_before_run = (self.renewals, self.stray_misses)
+            zone.run.append(member)
+        self.changed[member] = None
+        self.stirred[zone] = None
+
+    def _count(self, member: Member, step: int) -> None:
+        if not member.late:
+            member.zone.on_time += step
+            self.on_time += step
+        elif member.missing:
+            member.zone.missing += step
+
+    def _set_period(self, member: Member, spec: LeaseSpec) -> None:
+        member.duration = duration = spec.lease_duration_seconds
+        if duration is None or not 0 < duration <= _LONGEST_DURATION:
+            duration = _DEFAULT_DURATION
+        self._count_period(member.period, -1)
+        member.period = duration / 4
+        self._count_period(member.period, 1)
+
+    def _count_period(self, period: float, step: int) -> None:
+        if period:
+            self._periods[period] += step
+            if not self._periods[period]:
+                del self._periods[period]
+            self._stream.shortest_period = min(self._periods, default=0.0)

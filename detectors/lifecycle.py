@@ -1,0 +1,67 @@
+"""The states that each kind of subject can move between, and the reasons that steer them."""
+
+from zonewatch.detectors.picture import Standing
+from zonewatch.detectors.transitions import State, Transition
+
+OBSERVER = "observer"
+"""The cluster-scope subject that goes `blind`."""
+
+HEARTBEATS_STOPPED = "HeartbeatsStopped"
+HEARTBEATS_RESUMED = "HeartbeatsResumed"
+PROBES_FAILED = "ProbesFailed"
+PROBES_RESUMED = "ProbesResumed"
+CONTROL_PLANE_UNREACHABLE = "ControlPlaneUnreachable"
+NODES_LOST = "NodesLost"
+NODES_RETURNED = "NodesReturned"
+
+_TROUBLE: set[State] = {"partitioned", "degraded", "removed"}
+_NODE_TROUBLE: set[State] = {*_TROUBLE, "unreachable"}
+
+MOVES: dict[str, dict[State, set[State]]] = {
+    "node": {
+        "healthy": {"suspect", "maintenance", *_NODE_TROUBLE},
+        "suspect": {"healthy", "maintenance", *_NODE_TROUBLE},
+        "maintenance": {"healthy", *_NODE_TROUBLE},
+        "degraded": {"recovering", *_NODE_TROUBLE},
+        "unreachable": {"recovering", "degraded", "removed"},
+        "partitioned": {"recovering", *_NODE_TROUBLE},
+        "recovering": {"recovered", *_NODE_TROUBLE},
+    },
+    "zone": {
+        "healthy": {"suspect", "maintenance", *_TROUBLE},
+        "suspect": {"healthy", *_TROUBLE},
+        "maintenance": {"healthy", *_TROUBLE},
+        "degraded": {"recovering", *_TROUBLE},
+        "partitioned": {"recovering", "removed"},
+        "recovering": {"recovered", *_TROUBLE},
+    },
+    "link": {
+        "healthy": {"partitioned"},
+        "partitioned": {"recovering", "removed"},
+        "recovering": {"recovered", "partitioned", "removed"},
+    },
+    "cluster": {
+        "healthy": {"unreachable", "degraded"},
+        "unreachable": {"recovering", "degraded"},
+        "degraded": {"recovering", "unreachable"},
+        "recovering": {"recovered", "unreachable", "degraded"},
+    },
+    OBSERVER: {"healthy": {"blind"}, "blind": {"healthy"}},
+}
+"""After `recovered` a subject rests as `healthy`. Any open state may also be updated in place."""
+
+
+def is_allowed(kind: str, previous: State, state: State) -> bool:
+    moves = MOVES[kind]
+    return previous in moves and (state in moves[previous] or state == previous != "healthy")
+
+
+def kind_of(transition: Transition) -> str:
+    observer = transition.scope == "cluster" and transition.name == OBSERVER
+    return OBSERVER if observer else transition.scope
+
+
+def is_cut(zone: Standing) -> bool:
+    """The zone's open incident is about all of it, and its nodes follow it."""
+    troubled = zone.state in ("partitioned", "degraded", "recovering")
+    return troubled and zone.reason not in (NODES_LOST, NODES_RETURNED)

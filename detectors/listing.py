@@ -1,0 +1,55 @@
+"""When a list is complete. Live streams say so; a recording made by other means may not."""
+
+from math import inf
+from typing import Any
+
+from zonewatch.detectors.frames import Added, Bookmark, Failure
+
+_SETTLED_AFTER = 1.0
+_GONE = 410
+
+
+class Listing:
+    def __init__(self) -> None:
+        self._marks_ends = False
+        self._complete: set[str] = set()
+        self._last_item = -inf
+        self._relisted: set[str] | None = None
+        self._has_nodes = False
+
+    def note(self, resource: str, frame: Any, now: float) -> None:
+        if isinstance(frame, Added):
+            if resource == "nodes" or (resource == "leases" and not self._complete):
+                self._last_item = now
+            if resource == "nodes":
+                self._has_nodes = True
+                if self._relisted is not None:
+                    self._relisted.add(frame.object.metadata.name)
+        elif isinstance(frame, Bookmark) and frame.ends_list:
+            self._marks_ends = True
+            self._complete.add(resource)
+        elif isinstance(frame, Failure):
+            if resource == "events":
+                self._complete.discard(resource)
+            elif resource == "nodes" and frame.object.code == _GONE and not self._marks_ends:
+                self._relisted = set()
+
+    def is_synced(self, stream_moves: bool, now: float) -> bool:
+        if not self._marks_ends and stream_moves and self._has_nodes and self._settled(now):
+            self._complete |= {"nodes", "leases", "events"}
+        return "nodes" in self._complete and "leases" in self._complete
+
+    @property
+    def events_are_new(self) -> bool:
+        """An Event that is ADDED now has just happened, and is not one of a list."""
+        return "events" in self._complete
+
+    def finished_relist(self, now: float) -> set[str] | None:
+        """Once: the Nodes of a relist that does not itself tell which ones vanished."""
+        if not self._relisted or not self._settled(now):
+            return None
+        names, self._relisted = self._relisted, None
+        return None if self._marks_ends else names
+
+    def _settled(self, now: float) -> bool:
+        return now - self._last_item >= _SETTLED_AFTER

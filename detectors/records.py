@@ -1,0 +1,91 @@
+"""What the detector remembers of each node and zone, beyond what the picture shows."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from math import inf
+
+from zonewatch.detectors.excuses import Excuse
+from zonewatch.detectors.marks import Mark
+from zonewatch.detectors.objects import Condition
+from zonewatch.detectors.picture import NodeView, ZoneView
+from zonewatch.detectors.testimony import Cut
+from zonewatch.detectors.transitions import State
+
+
+@dataclass(slots=True, eq=False)
+class Zone:
+    """A zone, or the nodes without a label, whose `view` has no name and is in no picture."""
+
+    view: ZoneView
+    members: dict[str, "Member"] = field(default_factory=dict)
+    followers: dict[str, "Member"] = field(default_factory=dict)
+    """Members whose state is the zone's."""
+    states: Counter[State] = field(default_factory=Counter)
+
+    heard: float = -inf
+    on_time: int = 0
+    missing: int = 0
+    """Members that are late without an excuse."""
+    run: list["Member"] = field(default_factory=list)
+    """Members that missed a renewal without an excuse since the zone was last heard."""
+    counts_before_run: tuple[int, int] = (0, 0)
+
+    onset: float = 0.0
+    proof_after: float = -inf
+    """Only what is heard after this speaks for a recovery."""
+    next_look: float = -inf
+    """When its members may be walked again."""
+    needs_agents: bool = False
+    """Only agents saw the cut, so only they can see its end."""
+    answered: float = -inf
+    told_cut: Cut | None = None
+    blame_excused_until: float = -inf
+    empty_since: float | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Member:
+    view: NodeView
+    zone: Zone
+
+    stamp: str | None = None
+    duration: int | None = None
+    period: float = 0.0
+    """Seconds between its renewals; 0 for a node that never had a Lease."""
+    heard: float = -inf
+    """Its last renewal, or when its Lease was listed."""
+    steady_since: float = inf
+    wake_at: float = -inf
+    """Renewals before this need no second look."""
+    late: bool = False
+    missing: bool = False
+    due: float = inf
+    """The deadline that it missed."""
+
+    ready: Condition | None = None
+    fault: Condition | None = None
+    unready_since: float | None = None
+    silent_when_listed: float | None = None
+    starting_until: float = -inf
+    joined_in_cut: bool = False
+    marks: dict[Mark, float] = field(default_factory=dict)
+    excuse: Excuse | None = None
+    planned_by: str = ""
+    restart: tuple[str, float] | None = None
+
+    onset: float = 0.0
+    back_since: float = -inf
+    adopted_at: float = -inf
+    review_at: float = inf
+    gone: bool = False
+
+    @property
+    def status(self) -> str:
+        """Of its Ready condition. A node that has none has nothing against it."""
+        return "True" if self.ready is None else self.ready.status
+
+    def heard_after(self, moment: float) -> bool:
+        return self.view.last_heard is not None and self.view.last_heard > moment
+
+    def restarted_after(self, moment: float) -> str | None:
+        return self.restart[0] if self.restart and self.restart[1] >= moment else None

@@ -1,0 +1,122 @@
+"""A picture from Nodes alone, as a file holds them: conditions and marks, and never our clock."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from zonewatch.config.detection import DetectionSettings
+from zonewatch.detectors import conditions, lifecycle
+from zonewatch.detectors.excuses import excuse_for
+from zonewatch.detectors.marks import Mark, MarkTable, event_time, is_about_node
+from zonewatch.detectors.objects import KubeEvent, Node
+from zonewatch.detectors.picture import NodeView, Picture, Standing, ZoneView
+from zonewatch.detectors.transitions import State
+from zonewatch.detectors.zoning import Zoning
+
+
+def judge(
+    nodes: Iterable[Node], settings: DetectionSettings, events: Iterable[KubeEvent] = ()
+) -> Picture:
+    by_name = {node.metadata.name: node for node in nodes}
+    table, zoning = MarkTable(settings.maintenance), Zoning(settings.zone_label)
+    taken = _latest_time(by_name.values())
+    announced = _announcements(events, table)
+    for node in by_name.values():
+        zoning.learn(node)
+    picture = Picture(synced=True)
+    for name, node in sorted(by_name.items()):
+        view = picture.nodes[name] = NodeView(name=name, node=node, zone=zoning.zone_of(node))
+        _judge_node(view, announced.get(name, {}), taken, table, settings)
+        if view.zone is not None:
+            picture.zones.setdefault(view.zone, ZoneView(name=view.zone)).nodes.add(name)
+    picture.zones = dict(sorted(picture.zones.items()))
+    _judge_zones(picture, settings)
+    return picture
+
+
+def _latest_time(nodes: Iterable[Node]) -> float:
+    """The file's own idea of now."""
+    readies = filter(None, map(conditions.ready_condition, nodes))
+    stamps = (
+        s for ready in readies for s in (ready.last_heartbeat_time, ready.last_transition_time)
+    )
+    return max(filter(None, map(conditions.seconds_of, stamps)), default=0.0)
+
+
+def _announcements(events: Iterable[KubeEvent], table: MarkTable) -> dict[str, dict[Mark, float]]:
+    announced: dict[str, dict[Mark, float]] = {}
+    for event in sorted(filter(is_about_node, events), key=lambda event: event_time(event) or 0.0):
+        marks = announced.setdefault(event.involved_object.name, {})
+        table.apply_event(marks, event, event_time(event) or 0.0)
+    return announced
+
+
+def _set(standing: Standing, state: State, reason: str, message: str) -> None:
+    standing.state, standing.reason, standing.message = state, reason, message
+
+
+def _judge_node(
+    view: NodeView,
+    announced: dict[Mark, float],
+    taken: float,
+    table: MarkTable,
+    settings: DetectionSettings,
+) -> None:
+    ready = conditions.ready_condition(view.node)
+    fault = conditions.fault_of(view.node, settings.degraded_conditions)
+    found = table.on_node(view.node)
+    if ready is None or ready.status == "True":
+        lasts = settings.maintenance.return_within
+        mark = table.most_telling(
+            [*found, *(m for m, at in announced.items() if taken - at < lasts)]
+        )
+    else:
+        changed = conditions.seconds_of(ready.last_transition_time) or taken
+        view.since = onset = conditions.silent_since(ready) or changed
+        marks = announced | {mark: since or onset for mark, since in found.items()}
+        excuse = excuse_for(marks, onset, table, settings.maintenance)
+        mark = excuse.mark if excuse and taken < excuse.until else None
+    silent = ready is not None and ready.status == "Unknown"
+    if fault is not None and not silent:
+        _set(view, "degraded", fault.type, conditions.describe(fault))
+    elif mark is not None:
+        _set(view, "maintenance", "Planned", f"planned by {mark.planned_by} ({mark})")
+    elif ready is not None and silent:
+        _set(view, "unreachable", "StatusUnknown", conditions.describe(ready))
+    elif ready is not None and ready.status != "True":
+        _set(view, "degraded", "NotReady", conditions.describe(ready))
+
+
+def _is_silent(view: NodeView) -> bool:
+    ready = conditions.ready_condition(view.node)
+    return ready is not None and ready.status == "Unknown"
+
+
+def _judge_zones(picture: Picture, settings: DetectionSettings) -> None:
+    everybody = picture.nodes.values()
+    if all(map(_is_silent, everybody)) and any(view.state == "unreachable" for view in everybody):
+        message = f"Kubernetes says Unknown of all {len(everybody)} nodes"
+        _set(picture.cluster, "unreachable", lifecycle.HEARTBEATS_STOPPED, message)
+        for zone in picture.zones.values():
+            _set(zone, "degraded", lifecycle.NODES_LOST, message)
+        return
+    losses = []
+    for zone in picture.zones.values():
+        views = [picture.nodes[name] for name in zone.nodes]
+        states, total = Counter(view.state for view in views), len(views)
+        lost = states["unreachable"]
+        if lost and all(map(_is_silent, views)):
+            message = f"Kubernetes says Unknown of all {total} nodes of {zone.name}"
+            zone.since = max(view.since for view in views)
+            for standing in (zone, *views):
+                _set(standing, "partitioned", lifecycle.HEARTBEATS_STOPPED, message)
+            continue
+        losses.append((lost, total))
+        if lost >= max(2, settings.degraded_share * total):
+            _set(zone, "degraded", lifecycle.NODES_LOST, f"{lost} of {total} nodes are unreachable")
+        elif states["maintenance"] == total:
+            _set(zone, "maintenance", "Planned", f"all {total} nodes are in maintenance")
+    lost, total = sum(loss[0] for loss in losses), sum(loss[1] for loss in losses)
+    zones = sum(loss[0] > 0 for loss in losses)
+    if zones >= 2 and lost >= max(3, settings.degraded_share * total):
+        message = f"{lost} of {total} nodes are unreachable, scattered over {zones} zones"
+        _set(picture.cluster, "degraded", lifecycle.NODES_LOST, message)

@@ -1,0 +1,99 @@
+"""The Lease stream as a clock: how far it has provably come, and when it stands still."""
+
+from math import inf
+
+from zonewatch.config.detection import DetectionSettings
+from zonewatch.detectors.conditions import seconds_of
+
+_KUBELET_RETRY = 8.0
+"""A kubelet whose renewal failed backs off for up to 7 s."""
+_RHYTHM_WINDOW = 12.0
+_LEADER_RHYTHM = 2.0
+_SPARSE = 2.5
+"""Where gaps this long are usual, a pause cannot be told from the stream's own rhythm."""
+_CATCH_UP = 1.02
+"""Keeps a holder's slow clock from holding the position back for ever."""
+
+
+class StreamClock:
+    """The watch is ordered: once a renewal due at T has come, all that was written before T has.
+
+    `position` is the latest such T. A backlog moves it no faster than the backlog is read.
+    """
+
+    def __init__(self, settings: DetectionSettings) -> None:
+        self._settings = settings
+        self.position = -inf
+        self.ticked = inf
+        self.has_ticked = False
+        self.blind = False
+        self.shortest_period = 0.0
+        self.reconnecting_since = -inf
+        """The end of the last outage. Whoever was not heard since then gets a grace."""
+        self._resumed = -inf
+        self._longest_gap = 0.0
+        self._longest_gap_before = _LEADER_RHYTHM
+        self._window_ends = -inf
+        self._holders: dict[tuple[str, str], tuple[float, float]] = {}
+
+    def tick(self, now: float, reached: float) -> None:
+        gap = now - self.ticked
+        self.ticked = now
+        if gap > self._longest_gap or not self.has_ticked:
+            self._note_gap(gap, now)
+        if reached > self.position:
+            self.position = reached if reached < now else now
+
+    def other_lease(self, key: tuple[str, str], stamp: str | None, live: bool, now: float) -> None:
+        """A Lease of unknown period tells how far apart its renewals are, never what time it is."""
+        written = seconds_of(stamp)
+        reached = now
+        if written is not None:
+            if live and (before := self._holders.get(key)):
+                reached = min(now, before[1] + max(0.0, written - before[0]) * _CATCH_UP)
+            self._holders[key] = (written, reached)
+        if live:
+            self.tick(now, reached)
+
+    def forget(self, key: tuple[str, str]) -> None:
+        self._holders.pop(key, None)
+
+    def advance(self, now: float) -> None:
+        if now >= self._window_ends:
+            if self._window_ends > -inf:
+                self._longest_gap_before, self._longest_gap = self._longest_gap, 0.0
+            self._window_ends = now + _RHYTHM_WINDOW
+            self.ticked = min(self.ticked, now)
+        self.blind = now - self.ticked > self._blind_after
+
+    def listed(self, now: float) -> None:
+        """The time that the first lists took is no standstill."""
+        if not self.blind:
+            self.ticked = now
+
+    @property
+    def grace_ends(self) -> float:
+        return self.reconnecting_since + self._settings.reconnect_grace
+
+    def after_grace(self, heard: float, deadline: float) -> float:
+        return max(deadline, self.grace_ends) if heard < self.reconnecting_since else deadline
+
+    def postponed(self, heard: float, period: float, deadline: float) -> float:
+        """A renewal's deadline, given the outages and stalls since the one before."""
+        if heard + period < self._resumed:
+            deadline = max(deadline, self._resumed + min(_KUBELET_RETRY, period))
+        return self.after_grace(heard, deadline)
+
+    @property
+    def _blind_after(self) -> float:
+        return max(self._settings.blind_after, 1.2 * self.shortest_period)
+
+    def _note_gap(self, gap: float, now: float) -> None:
+        self.has_ticked = True
+        if gap > self._blind_after:
+            self.reconnecting_since = now
+            return
+        usual = max(self._longest_gap, self._longest_gap_before)
+        if usual < _SPARSE and gap > max(1.0, 1.5 * usual + 0.5):
+            self._resumed = now
+        self._longest_gap = max(gap, self._longest_gap)

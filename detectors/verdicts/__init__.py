@@ -1,0 +1,1 @@
+"""From evidence to states: one module a scope."""

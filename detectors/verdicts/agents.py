@@ -1,0 +1,99 @@
+"""What the agents' testimony means for one zone or node."""
+
+from typing import Any
+
+from zonewatch.detectors.excuses import excuse_for
+from zonewatch.detectors.graph import describe_cut
+from zonewatch.detectors.lifecycle import PROBES_FAILED, is_cut
+from zonewatch.detectors.records import Member, Zone
+from zonewatch.detectors.testimony import Cut
+from zonewatch.detectors.verdicts.context import Context, Verdict
+
+ANSWER_HOLDS_FOR = 5.0
+_MOST_LINKS_SHOWN = 8
+
+
+class AgentsWord:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def cut_blaming(self, zone: Zone) -> Cut | None:
+        cut = self._context.trusted.cut
+        if cut is None or zone.view.name not in cut.blamed:
+            return None
+        return cut if is_cut(zone.view) or not self.is_away_as_planned(zone) else None
+
+    def is_away_as_planned(self, zone: Zone) -> bool:
+        """Agents lose a zone that reboots, too, and they start later than its kubelets."""
+        context = self._context
+        if is_cut(zone.view):
+            return False
+        if context.now < zone.blame_excused_until:
+            return True
+        members = [m for m in zone.members.values() if m.view.state != "unreachable"]
+        if members and all(map(self._is_excused, members)):
+            zone.blame_excused_until = context.now + context.settings.reconnect_grace
+            return True
+        return False
+
+    def _is_excused(self, member: Member) -> bool:
+        context = self._context
+        if member.late:
+            return member.excuse is not None and context.now < member.excuse.until
+        settings = context.settings.maintenance
+        return excuse_for(member.marks, context.now, context.marks, settings) is not None
+
+    def answers(self, zone: Zone) -> bool:
+        """Needs no majority: all that it can do is hold a verdict back."""
+        return zone.view.name in self._context.picture.testimony.answering_zones
+
+    def sees_healed(self, zone: Zone) -> bool:
+        testimony, name = self._context.trusted, zone.view.name
+        blamed = testimony.cut.blamed if testimony.cut else frozenset()
+        if name in blamed or name not in testimony.answering_zones:
+            return False
+        return not any(
+            reading.status == "down" and name in ends and blamed.isdisjoint(ends)
+            for ends, reading in testimony.links.items()
+        )
+
+    def node_answers(self, member: Member) -> bool:
+        context, name = self._context, member.view.name
+        if context.witnesses is None or name in context.picture.testimony.lost_nodes:
+            return False
+        answered = context.witnesses.answered_at(name)
+        return answered is not None and answered > max(member.due, context.now - ANSWER_HOLDS_FOR)
+
+    def partition(self, zone: Zone, cut: Cut) -> Verdict:
+        context, name = self._context, zone.view.name
+        down = [
+            (ends, reading)
+            for ends, reading in sorted(context.trusted.links.items())
+            if reading.status == "down" and name in ends
+        ]
+        others = sorted({end for ends, _ in down for end in ends} - {name})
+        evidence: tuple[dict[str, Any], ...] = tuple(
+            {"source": "probes", "from": source, "to": target, **reading.evidence}
+            for (source, target), reading in down[:_MOST_LINKS_SHOWN]
+        )
+        message = (
+            f"agents see a {cut.kind} cut between {name} and {', '.join(others) or 'the rest'}"
+        )
+        if cut.bridges:
+            message += f", bridged by {', '.join(cut.bridges)}"
+        sides = [list(side) for side in cut.sides]
+        shape = describe_cut(cut.kind, sides, self._control_plane_side(cut), cut.bridges)
+        since = min((reading.since for _, reading in down), default=context.now)
+        return Verdict(
+            "partitioned", PROBES_FAILED, message, since, "confirmed", evidence, {"cut": shape}
+        )
+
+    def _control_plane_side(self, cut: Cut) -> list[str]:
+        """The side without blame whose Leases were heard last."""
+        zones = self._context.roster.zones
+
+        def heard(side: tuple[str, ...]) -> tuple[bool, float]:
+            times = [zones[name].heard for name in side if name in zones]
+            return not cut.blamed.issuperset(side), max(times, default=0.0)
+
+        return list(max(cut.sides, key=heard, default=()))

@@ -1,0 +1,107 @@
+"""Verdicts on the whole cluster: loss that no one zone explains."""
+
+from math import inf
+
+from zonewatch.detectors import lifecycle
+from zonewatch.detectors.verdicts.context import Context, Verdict
+
+_FEWEST_NODES = 3
+_LOOK_EVERY = 0.25
+
+
+class ClusterJudge:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._standing = context.picture.cluster
+        self._next_look = -inf
+        self._loss = (-inf, 0, 0, 0)
+        self.proof_after = -inf
+
+    def judge(self) -> None:
+        context, standing = self._context, self._standing
+        if context.now < self._next_look:
+            return
+        self._next_look = context.now + _LOOK_EVERY
+        heartbeats = context.heartbeats
+        if not heartbeats.on_time:
+            self._judge_silence()
+        elif standing.state == "healthy":
+            return
+        elif (
+            standing.state == "unreachable"
+            or standing.reason == lifecycle.CONTROL_PLANE_UNREACHABLE
+        ):
+            if heartbeats.heard > self.proof_after:
+                self._begin_recovery(lifecycle.HEARTBEATS_RESUMED, "nodes renew their Leases again")
+        elif self.is_losing_nodes(0.5):
+            self.proof_after = context.now
+        elif standing.state == "degraded":
+            # One whole round, because after a start nobody is late yet.
+            if heartbeats.heard > self.proof_after + 1.2 * context.stream.shortest_period:
+                self._begin_recovery(lifecycle.NODES_RETURNED, "most silent nodes are back or gone")
+        elif heartbeats.heard >= self._stable_at():
+            message = f"renewals have held for {context.settings.stable_for:g} s"
+            self._tell(Verdict("recovered", "Stable", message, standing.since))
+
+    def is_losing_nodes(self, part: float = 1.0) -> bool:
+        """Whether loss over several zones has reached this part of `degraded-share`."""
+        silent, nodes, zones = self._scattered_loss()
+        share = self._context.settings.degraded_share * part
+        return zones >= 2 and silent >= _FEWEST_NODES and silent >= share * nodes
+
+    def incident_of_loss(self, since: float) -> str:
+        """A node is about to be called unreachable: the incident that it is part of, if any."""
+        if self.is_losing_nodes() and self._standing.state != "degraded":
+            silent, nodes, zones = self._scattered_loss()
+            message = f"{silent} of {nodes} nodes are silent, scattered over {zones} zones"
+            evidence = {"source": "leases", "silent": silent, "nodes": nodes, "zones": zones}
+            self._tell(
+                Verdict("degraded", lifecycle.NODES_LOST, message, since, "probable", (evidence,))
+            )
+        return self._standing.incident if self._standing.state == "degraded" else ""
+
+    def _stable_at(self) -> float:
+        start = max(self.proof_after, self._context.stream.reconnecting_since)
+        return start + self._context.settings.stable_for
+
+    def _scattered_loss(self) -> tuple[int, int, int]:
+        context = self._context
+        if self._loss[0] != context.now:
+            silent = nodes = zones = 0
+            for zone in context.roster.zones.values():
+                if zone.on_time and not lifecycle.is_cut(zone.view):
+                    size = zone.on_time + zone.missing
+                    silent += zone.missing
+                    nodes += size
+                    zones += zone.missing >= size * context.settings.degraded_share / 3
+            self._loss = (context.now, silent, nodes, zones)
+        return self._loss[1:]
+
+    def _judge_silence(self) -> None:
+        context, heartbeats = self._context, self._context.heartbeats
+        zones = [*context.roster.zones.values(), context.roster.unlabelled]
+        unwitnessed = [
+            zone.run for zone in zones if zone.run and zone.run[-1].due >= heartbeats.heard
+        ]
+        if not any(context.stream.position >= heartbeats.lost_at(run[0]) for run in unwitnessed):
+            return
+        since = max(heartbeats.heard, *(run[-1].heard for run in unwitnessed))
+        silent = sum(zone.missing for zone in zones)
+        message = f"all {silent} nodes silent for {context.now - since:.1f} s"
+        evidence = ({"source": "leases", "silent": silent, "nodes": silent},)
+        if context.trusted.answering_zones:
+            reason = lifecycle.CONTROL_PLANE_UNREACHABLE
+            message += ", but their agents answer"
+            self._tell(Verdict("degraded", reason, message, since, evidence=evidence))
+        else:
+            reason = lifecycle.HEARTBEATS_STOPPED
+            message += " while other Leases renew"
+            self._tell(Verdict("unreachable", reason, message, since, "probable", evidence))
+
+    def _begin_recovery(self, reason: str, message: str) -> None:
+        self._tell(Verdict("recovering", reason, message, self._context.now))
+
+    def _tell(self, verdict: Verdict) -> None:
+        if not verdict.repeats(self._standing):
+            self.proof_after = self._context.now
+            self._context.tell("cluster", self._standing, verdict)

@@ -1,0 +1,86 @@
+"""Verdicts on the links between zones, one for each direction."""
+
+from zonewatch.detectors import lifecycle
+from zonewatch.detectors.picture import LinkView
+from zonewatch.detectors.testimony import LinkReading, Testimony
+from zonewatch.detectors.transitions import State
+from zonewatch.detectors.verdicts.agents import AgentsWord
+from zonewatch.detectors.verdicts.context import Context, Verdict
+
+
+class LinkJudge:
+    def __init__(self, context: Context, agents: AgentsWord) -> None:
+        self._context = context
+        self._agents = agents
+        self._judged: Testimony | None = None
+        self._open: dict[tuple[str, str], float] = {}
+        """Links that need a look at every tick, and since when each has been passing."""
+
+    def judge(self) -> None:
+        context = self._context
+        testimony = context.trusted
+        keys = dict.fromkeys(self._open)
+        if testimony is not self._judged:
+            self._judged = testimony
+            keys |= dict.fromkeys(testimony.links)
+        for key in sorted(keys):
+            self._judge(key, testimony.links.get(key))
+
+    def look_again(self) -> None:
+        self._judged = None
+
+    def watch(self, source: str, target: str) -> LinkView:
+        self._open[source, target] = self._context.now
+        return self._view(source, target)
+
+    def forget_zone(self, zone: str) -> None:
+        for key in [key for key in self._context.picture.links if zone in key]:
+            self._remove(key)
+
+    def _view(self, source: str, target: str) -> LinkView:
+        links = self._context.picture.links
+        if (source, target) not in links:
+            links[source, target] = LinkView(
+                name=f"{source}->{target}", source=source, target=target
+            )
+        return links[source, target]
+
+    def _judge(self, key: tuple[str, str], reading: LinkReading | None) -> None:
+        context = self._context
+        source, target = key
+        ends = [context.roster.zones[name] for name in key if name in context.roster.zones]
+        if len(ends) < 2:
+            self._remove(key)
+            return
+        link = self._view(source, target)
+        if reading is not None and reading.status == "down":
+            self._open[key] = context.now
+            if link.state != "partitioned" and not any(map(self._agents.is_away_as_planned, ends)):
+                message = f"packets from {source} no longer reach {target}"
+                self._tell(link, "partitioned", lifecycle.PROBES_FAILED, message, reading)
+        elif link.state == "healthy":
+            self._open.pop(key, None)
+        elif reading is None or reading.status != "up":
+            self._open[key] = context.now
+        elif link.state == "partitioned":
+            self._open[key] = context.now
+            message = f"packets from {source} reach {target} again"
+            self._tell(link, "recovering", lifecycle.PROBES_RESUMED, message, reading)
+        elif context.now - self._open[key] >= context.settings.stable_for:
+            message = f"the link has held for {context.settings.stable_for:g} s"
+            self._tell(link, "recovered", "Stable", message, reading)
+
+    def _remove(self, key: tuple[str, str]) -> None:
+        self._open.pop(key, None)
+        link = self._context.picture.links.pop(key, None)
+        if link is not None and link.state != "healthy":
+            reading = LinkReading("unknown", self._context.now)
+            self._tell(link, "removed", "ZoneRemoved", "one of its zones no longer exists", reading)
+
+    def _tell(
+        self, link: LinkView, state: State, reason: str, message: str, reading: LinkReading
+    ) -> None:
+        evidence = {"source": "probes", **reading.evidence}
+        details = {"link": {"from": link.source, "to": link.target}}
+        verdict = Verdict(state, reason, message, reading.since, "confirmed", (evidence,), details)
+        self._context.tell("link", link, verdict)

@@ -1,0 +1,292 @@
+"""Verdicts on nodes that do not follow their zone."""
+
+from math import inf
+
+from zonewatch.detectors import lifecycle
+from zonewatch.detectors.agenda import Agenda
+from zonewatch.detectors.conditions import describe, evidence_of
+from zonewatch.detectors.excuses import excuse_for
+from zonewatch.detectors.marks import CORDON, Mark
+from zonewatch.detectors.objects import Condition
+from zonewatch.detectors.records import Member
+from zonewatch.detectors.transitions import Confidence, Transition
+from zonewatch.detectors.verdicts.agents import AgentsWord
+from zonewatch.detectors.verdicts.cluster import ClusterJudge
+from zonewatch.detectors.verdicts.context import Context, Verdict, take_over
+
+_LOOK_EVERY = 1.0
+_UNTROUBLED = ("healthy", "suspect", "maintenance")
+_CAUSES = {"reboot": "; it rebooted", "kubelet-restart": "; its kubelet restarted"}
+
+
+def follow(member: Member, transition: Transition | None) -> None:
+    """Give a node the state of a transition that is not its own, or put it to rest."""
+    states = member.zone.states
+    states[member.view.state] -= 1
+    if transition is not None and member.view.incident != transition.incident:
+        member.onset = transition.since
+    take_over(member.view, transition)
+    states[member.view.state] += 1
+
+
+class NodeJudge:
+    def __init__(self, context: Context, agents: AgentsWord, cluster: ClusterJudge) -> None:
+        self._context = context
+        self._agents = agents
+        self._cluster = cluster
+        self._reviews: Agenda[tuple[float, Member]] = Agenda()
+
+    def bid_farewell(self) -> None:
+        context = self._context
+        for view in context.roster.departed:
+            verdict = Verdict("removed", "NodeDeleted", "the Node was deleted", context.now)
+            context.tell("node", view, verdict, zone=view.zone, nodes=(view.name,))
+        context.roster.departed.clear()
+
+    def judge(self) -> None:
+        heartbeats = self._context.heartbeats
+        for when, member in self._reviews.take(self._context.stream.position):
+            if when == member.review_at:
+                member.review_at = inf
+                heartbeats.changed[member] = None
+        if not heartbeats.changed:
+            return
+        changed, heartbeats.changed = heartbeats.changed, {}
+        for member in changed:
+            if member.gone or member.view.name in member.zone.followers:
+                continue
+            if member.marks:
+                self._expire_announcements(member)
+            if member.late:
+                self._silent(member)
+            else:
+                self._present(member)
+
+    def detach(self, member: Member) -> None:
+        """Its zone recovers without it: from here on the node has events of its own."""
+        del member.zone.followers[member.view.name]
+        member.back_since = member.zone.proof_after
+        if member.late and self._context.stream.position >= self._context.heartbeats.lost_at(
+            member
+        ):
+            verdict = self._lost(member)
+        else:
+            message = "its zone has recovered, and it has not yet"
+            verdict = Verdict(
+                "recovering", lifecycle.HEARTBEATS_RESUMED, message, member.view.since
+            )
+        self._tell(member, verdict, even_if_told=True)
+        self._context.heartbeats.changed[member] = None
+
+    def _silent(self, member: Member) -> None:
+        context, heartbeats, zone = self._context, self._context.heartbeats, member.zone
+        position, view = context.stream.position, member.view
+        if member.excuse is not None and position < member.excuse.until:
+            if view.state in _UNTROUBLED:
+                self._plan(member, member.excuse.mark)
+            self._review(member, member.excuse.until)
+            return
+        labelled = view.zone is not None
+        alone = (zone.heard if labelled else heartbeats.heard) > member.due
+        if position < (lost_at := heartbeats.lost_at(member)):
+            suspect_at = heartbeats.suspect_at(member)
+            if position < suspect_at:
+                self._review(member, suspect_at)
+                return
+            if view.state == "healthy" and alone and not self._cluster.is_losing_nodes(0.5):
+                message = f"no renewal for {context.now - member.heard:.1f} s"
+                self._tell(
+                    member, Verdict("suspect", "HeartbeatsLate", message, member.heard, "probable")
+                )
+            self._review(member, min(lost_at, position + _LOOK_EVERY))
+            return
+        peers = zone.on_time if labelled else heartbeats.on_time
+        if member.missing and not alone and not peers and view.state != "unreachable":
+            self._review(member, position + _LOOK_EVERY)  # its zone's or the cluster's matter
+            return
+        verdict = self._lost(member)
+        if not verdict.repeats(view):
+            self._tell(member, verdict, incident=self._cluster.incident_of_loss(member.heard))
+        self._prove(member)
+        if view.confidence == "probable" or context.witnesses is not None:
+            self._review(member, position + _LOOK_EVERY)
+
+    def _lost(self, member: Member) -> Verdict:
+        context, view = self._context, member.view
+        since = member.heard if view.last_heard else member.silent_when_listed or member.heard
+        message = f"no renewal for {context.now - since:.1f} s"
+        evidence = [{"source": "leases", "silentFor": round(context.now - since, 1)}]
+        if self._agents.node_answers(member):
+            evidence.append({"source": "probes", "answering": True})
+            reason, message = (
+                lifecycle.CONTROL_PLANE_UNREACHABLE,
+                f"{message}, but its agent answers",
+            )
+            return Verdict("degraded", reason, message, since, evidence=tuple(evidence))
+        confirmed = view.state == "unreachable" and view.confidence == "confirmed"
+        if view.name in context.trusted.lost_nodes:
+            evidence.append({"source": "probes", "answering": False})
+            confirmed, message = True, f"{message}, and its agent does not answer"
+        elif member.status == "Unknown" and context.has_outlasted_a_dead_connection(member.heard):
+            evidence.append({"source": "condition", "type": "Ready", "status": "Unknown"})
+            confirmed, message = True, f"{message}; Kubernetes says Unknown"
+        reason = lifecycle.HEARTBEATS_STOPPED
+        if member.excuse is not None:
+            reason = "MaintenanceOverran"
+            message += f"; it did not return from maintenance by {member.excuse.mark.planned_by}"
+        confidence: Confidence = "confirmed" if confirmed else "probable"
+        return Verdict("unreachable", reason, message, since, confidence, tuple(evidence))
+
+    def _present(self, member: Member) -> None:
+        """It renews its Lease, has yet to miss a renewal, or has no Lease to renew."""
+        context, view = self._context, member.view
+        if member.joined_in_cut and view.last_heard and not view.joined_during_incident:
+            view.joined_during_incident = True
+            context.picture.revision += 1
+        if not view.proven:
+            if member.period and not context.heartbeats.is_stable(member, -inf):
+                self._await_stability(member, -inf)
+            else:
+                self._prove(member)
+        if member.status == "Unknown" and not member.period:
+            self._unready(member)
+        elif (
+            member.period and view.state != "healthy" and not member.heard_after(member.adopted_at)
+        ):
+            member.wake_at = -inf
+        elif view.state in ("unreachable", "partitioned") or (
+            view.reason == lifecycle.CONTROL_PLANE_UNREACHABLE
+        ):
+            self._begin_recovery(member, lifecycle.HEARTBEATS_RESUMED, "it is heard again")
+        elif view.reason == lifecycle.HEARTBEATS_RESUMED and self._is_catching_up(member):
+            self._review(member, context.stream.position + _LOOK_EVERY)
+        elif member.fault is not None:
+            self._degrade(member, member.fault.type, member.fault)
+        elif member.status != "True":
+            self._unready(member)
+        else:
+            self._well(member)
+
+    def _is_catching_up(self, member: Member) -> bool:
+        """A returning kubelet renews its Lease long before it brings its status up to date."""
+        context = self._context
+        waited = context.stream.position - member.back_since
+        return member.status != "True" and waited < context.settings.reconnect_grace
+
+    def _unready(self, member: Member) -> None:
+        context, view, ready = self._context, member.view, member.ready
+        position = context.stream.position
+        assert ready is not None and member.unready_since is not None
+        if member.excuse is None and view.state in _UNTROUBLED:
+            settings = context.settings.maintenance
+            member.excuse = excuse_for(member.marks, member.unready_since, context.marks, settings)
+        wait_until = member.starting_until
+        if ready.status == "Unknown":
+            if member.period and not view.last_heard:
+                return  # its Lease will soon tell more
+            wait_until = max(wait_until, context.stream.grace_ends)
+        if (
+            member.excuse is not None
+            and view.state in _UNTROUBLED
+            and position < member.excuse.until
+        ):
+            self._plan(member, member.excuse.mark)
+            self._review(member, member.excuse.until)
+        elif position < wait_until:
+            self._review(member, wait_until)
+        elif ready.status == "Unknown" and not member.period:
+            message = "it has no Lease, and Kubernetes says Unknown"
+            since, evidence = member.unready_since, (evidence_of(ready),)
+            self._tell(
+                member, Verdict("unreachable", "StatusUnknown", message, since, evidence=evidence)
+            )
+        else:
+            self._degrade(member, "NotReady", ready)
+
+    def _well(self, member: Member) -> None:
+        context, view = self._context, member.view
+        member.excuse = None
+        if view.state == "degraded":
+            self._begin_recovery(member, "ConditionsCleared", "its conditions are good again")
+            return
+        if view.state == "recovering":
+            if not context.heartbeats.is_stable(member, member.back_since):
+                self._await_stability(member, member.back_since)
+                return
+            cause = member.restarted_after(member.onset)
+            message = (
+                f"it has held for {context.settings.stable_for:g} s{_CAUSES.get(cause or '', '')}"
+            )
+            was_away = view.reason == lifecycle.HEARTBEATS_RESUMED
+            details = {"cause": cause or "network"} if cause or was_away else {}
+            self._tell(member, Verdict("recovered", "Stable", message, view.since, details=details))
+        if member.marks and (mark := context.marks.most_telling(member.marks)):
+            self._plan(member, mark)
+        elif view.state == "suspect":
+            reason = lifecycle.HEARTBEATS_RESUMED
+            self._tell(member, Verdict("healthy", reason, "it is heard again", context.now))
+        elif view.state == "maintenance":
+            message = f"maintenance by {member.planned_by} is over"
+            self._tell(member, Verdict("healthy", "MaintenanceEnded", message, context.now))
+
+    def _plan(self, member: Member, mark: Mark) -> None:
+        since = member.marks.get(mark, self._context.now)
+        message = f"planned by {mark.planned_by} ({mark})"
+        details = {"plannedBy": mark.planned_by}
+        verdict = Verdict(
+            "maintenance", "Planned", message, since, "confirmed", (mark.evidence(),), details
+        )
+        # Tools take their marks off one by one, and what is left last is just the cordon.
+        news = mark.planned_by != member.planned_by and mark != CORDON
+        if member.view.state != "maintenance" or news:
+            member.planned_by = mark.planned_by
+            self._tell(member, verdict, even_if_told=True)
+
+    def _degrade(self, member: Member, reason: str, condition: Condition) -> None:
+        evidence = (evidence_of(condition),)
+        now = self._context.now
+        self._tell(member, Verdict("degraded", reason, describe(condition), now, evidence=evidence))
+
+    def _begin_recovery(self, member: Member, reason: str, message: str) -> None:
+        member.back_since = self._context.now
+        self._tell(member, Verdict("recovering", reason, message, self._context.now))
+        self._context.heartbeats.changed[member] = None
+
+    def _await_stability(self, member: Member, since: float) -> None:
+        context = self._context
+        if not member.period:
+            self._review(member, context.stream.position + _LOOK_EVERY)
+        elif member.view.last_heard is not None:
+            member.wake_at = min(member.wake_at, context.heartbeats.stable_at(member, since))
+
+    def _expire_announcements(self, member: Member) -> None:
+        """No Event says that what an Event announced is over."""
+        lasts = self._context.settings.maintenance.return_within
+        for mark, since in list(member.marks.items()):
+            if mark.kind == "event" and self._context.stream.position >= since + lasts:
+                del member.marks[mark]
+            elif mark.kind == "event":
+                self._review(member, since + lasts)
+
+    def _prove(self, member: Member) -> None:
+        if not member.view.proven:
+            member.view.proven = True
+            self._context.picture.revision += 1
+
+    def _review(self, member: Member, when: float) -> None:
+        if when < member.review_at:
+            member.review_at = when
+            self._reviews.add(when, (when, member))
+
+    def _tell(
+        self, member: Member, verdict: Verdict, incident: str = "", even_if_told: bool = False
+    ) -> None:
+        view, states = member.view, member.zone.states
+        if verdict.repeats(view) and not even_if_told:
+            return
+        if view.state in _UNTROUBLED:
+            member.onset = verdict.since
+        states[view.state] -= 1
+        self._context.tell("node", view, verdict, incident, zone=view.zone, nodes=(view.name,))
+        states[view.state] += 1
+        self._context.heartbeats.stirred[member.zone] = None

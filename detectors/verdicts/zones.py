@@ -1,0 +1,248 @@
+"""Verdicts on zones. While a zone is cut, its nodes follow it."""
+
+from collections import Counter
+
+from zonewatch.detectors import lifecycle
+from zonewatch.detectors.records import Member, Zone
+from zonewatch.detectors.testimony import Cut
+from zonewatch.detectors.transitions import State
+from zonewatch.detectors.verdicts import silence
+from zonewatch.detectors.verdicts.agents import ANSWER_HOLDS_FOR, AgentsWord
+from zonewatch.detectors.verdicts.context import Context, Verdict
+from zonewatch.detectors.verdicts.links import LinkJudge
+from zonewatch.detectors.verdicts.nodes import NodeJudge, follow
+
+_LOOK_EVERY = 0.5
+
+
+class ZoneJudge:
+    def __init__(
+        self, context: Context, agents: AgentsWord, nodes: NodeJudge, links: LinkJudge
+    ) -> None:
+        self._context = context
+        self._agents = agents
+        self._nodes = nodes
+        self._links = links
+
+    def judge(self) -> None:
+        """Look at the zones that something has stirred, until they are at rest again."""
+        context = self._context
+        stirred, zones = context.heartbeats.stirred, context.roster.zones
+        if (cut := context.trusted.cut) is not None:
+            stirred.update((zones[name], None) for name in cut.blamed if name in zones)
+        for zone in sorted(stirred, key=lambda zone: zone.view.name):
+            labelled = zones.get(zone.view.name) is zone
+            if labelled:
+                self._judge(zone)
+            resting = zone.view.state == "healthy" and not zone.run and not context.stream.blind
+            if resting or not labelled:
+                del stirred[zone]
+
+    def _judge(self, zone: Zone) -> None:
+        context, view = self._context, zone.view
+        cut = self._agents.cut_blaming(zone) if zone.members else None
+        if view.agents_confirm != (cut is not None):
+            view.agents_confirm = cut is not None
+            context.picture.revision += 1
+        strength = silence.strength(context, zone)
+        if self._agents.answers(zone):
+            zone.answered = context.now
+        if cut is not None:
+            self._blamed(zone, cut, silent=strength >= silence.CUT)
+        elif context.stream.blind:
+            return
+        elif not zone.members:
+            self._empty(zone)
+        elif strength >= silence.CUT:
+            self._silent(zone)
+        elif lifecycle.is_cut(view):
+            self._after_cut(zone)
+        elif view.state == "healthy" and strength >= silence.SUSPECT:
+            if zone.answered < context.now:
+                message, evidence = silence.account(context, zone)
+                since = silence.onset(zone)
+                verdict = Verdict(
+                    "suspect", "HeartbeatsLate", message, since, "probable", (evidence,)
+                )
+                self._tell(zone, verdict)
+        else:
+            self._by_its_nodes(zone)
+
+    def _blamed(self, zone: Zone, cut: Cut, silent: bool) -> None:
+        zone.needs_agents = not silent
+        zone.proof_after = self._context.now
+        view = zone.view
+        if view.reason != lifecycle.PROBES_FAILED or zone.told_cut not in (None, cut):
+            self._tell(zone, self._agents.partition(zone, cut))
+        zone.told_cut = cut
+
+    def _silent(self, zone: Zone) -> None:
+        context, view = self._context, zone.view
+        zone.needs_agents = False
+        zone.proof_after = context.now
+        unreachable = lifecycle.CONTROL_PLANE_UNREACHABLE
+        if view.state == "partitioned":
+            if self._agents.sees_healed(zone):
+                self._begin_recovery(zone, by_agents=True)
+            elif (
+                view.confidence == "probable"
+                and self._may_look(zone)
+                and silence.is_confirmed(context, zone)
+            ):
+                self._tell(zone, silence.partition(context, zone))
+        elif view.reason == unreachable:
+            if context.now - zone.answered > ANSWER_HOLDS_FOR:
+                self._tell(zone, silence.partition(context, zone))
+        elif zone.answered < context.now:
+            self._tell(zone, silence.partition(context, zone))
+        elif view.reason != lifecycle.PROBES_RESUMED or (
+            context.now - view.since > context.settings.reconnect_grace
+        ):
+            message, leases = silence.account(context, zone)
+            evidence = (leases, {"source": "probes", "answering": True})
+            message += ", but its agents answer"
+            since = silence.onset(zone)
+            self._tell(zone, Verdict("degraded", unreachable, message, since, evidence=evidence))
+
+    def _after_cut(self, zone: Zone) -> None:
+        healed = self._agents.sees_healed(zone)
+        if zone.view.state == "recovering":
+            if zone.needs_agents and not healed:
+                zone.proof_after = self._context.now
+            elif self._may_look(zone):
+                self._try_to_close(zone)
+        elif healed and zone.view.reason == lifecycle.PROBES_FAILED:
+            self._begin_recovery(zone, by_agents=True)
+        elif zone.heard > zone.proof_after and not zone.needs_agents:
+            self._begin_recovery(zone, by_agents=False)
+
+    def _begin_recovery(self, zone: Zone, by_agents: bool) -> None:
+        if by_agents:
+            reason, source, message = lifecycle.PROBES_RESUMED, "probes", "agents reach it again"
+        else:
+            reason, source, message = lifecycle.HEARTBEATS_RESUMED, "leases", "Leases renew again"
+        message = f"{zone.view.name} is back: {message}"
+        evidence = ({"source": source},)
+        self._tell(
+            zone, Verdict("recovering", reason, message, self._context.now, evidence=evidence)
+        )
+
+    def _try_to_close(self, zone: Zone) -> None:
+        context, settings = self._context, self._context.settings
+        waited = context.stream.position - max(zone.proof_after, context.stream.reconnecting_since)
+        if waited < settings.stable_for or zone.run:
+            return
+
+        def is_well(member: Member) -> bool:
+            return member.status == "True" and context.heartbeats.is_stable(
+                member, zone.proof_after
+            )
+
+        if not any(is_well(member) for member in zone.members.values() if member.period) and (
+            zone.on_time or zone.missing or not zone.needs_agents
+        ):
+            return
+        stragglers = [member for member in zone.followers.values() if not is_well(member)]
+        if stragglers:
+            on_their_way = any(not member.late for member in stragglers)
+            if waited < settings.reconnect_grace + on_their_way * settings.stable_for:
+                return
+        for member in stragglers:
+            self._nodes.detach(member)
+        restarts = Counter(member.restarted_after(zone.onset) for member in zone.followers.values())
+        cause = max(restarts, key=restarts.__getitem__, default=None) or "network"
+        message = f"renewals have held for {settings.stable_for:g} s"
+        if stragglers:
+            message += f"; {len(stragglers)} of {len(zone.members)} nodes have not recovered"
+        details = {"cause": cause}
+        self._tell(zone, Verdict("recovered", "Stable", message, zone.view.since, details=details))
+
+    def _by_its_nodes(self, zone: Zone) -> None:
+        context, view, now = self._context, zone.view, self._context.now
+        total, lost = len(zone.members), zone.states["unreachable"]
+        planned = zone.states["maintenance"] == total
+        if lost >= max(2, context.settings.degraded_share * total):
+            zone.proof_after = now
+            scattered = context.picture.cluster.state != "healthy" and view.state == "healthy"
+            if view.state != "degraded" and not scattered:
+                message = f"{lost} of {total} nodes are unreachable"
+                evidence = ({"source": "nodes", "unreachable": lost, "nodes": total},)
+                reason = lifecycle.NODES_LOST
+                self._tell(zone, Verdict("degraded", reason, message, now, "probable", evidence))
+        elif view.state == "degraded":
+            message = f"{lost} of {total} nodes are unreachable"
+            self._tell(zone, Verdict("recovering", lifecycle.NODES_RETURNED, message, now))
+        elif view.state == "recovering":
+            heard = zone.heard if zone.on_time or zone.missing else context.stream.position
+            if heard >= zone.proof_after + context.settings.stable_for:
+                self._tell(zone, Verdict("recovered", "Stable", "its nodes have held", view.since))
+        elif view.state == "suspect":
+            if zone.heard > zone.proof_after or not (zone.run or zone.on_time):
+                reason = lifecycle.HEARTBEATS_RESUMED
+                self._tell(zone, Verdict("healthy", reason, "it is no longer silent", now))
+        elif view.state == "healthy" and planned:
+            planners = ", ".join(sorted({member.planned_by for member in zone.members.values()}))
+            message = f"all {total} nodes are in maintenance, planned by {planners}"
+            details = {"plannedBy": planners}
+            self._tell(zone, Verdict("maintenance", "Planned", message, now, details=details))
+        elif view.state == "maintenance" and not planned:
+            message = f"{zone.states['maintenance']} of {total} nodes are in maintenance"
+            self._tell(zone, Verdict("healthy", "MaintenanceEnded", message, now))
+
+    def _empty(self, zone: Zone) -> None:
+        context = self._context
+        if zone.empty_since is None:
+            zone.empty_since = context.now
+        waited = context.now - zone.empty_since
+        if lifecycle.is_cut(zone.view) and waited < context.settings.forget_empty_zone_after:
+            return
+        self._links.forget_zone(zone.view.name)
+        message = "it has no Nodes any more"
+        self._tell(zone, Verdict("removed", "NoNodesLeft", message, zone.empty_since))
+        context.roster.drop_zone(zone.view.name)
+
+    def _may_look(self, zone: Zone) -> bool:
+        if self._context.now < zone.next_look:
+            return False
+        zone.next_look = self._context.now + _LOOK_EVERY
+        return True
+
+    def _tell(self, zone: Zone, verdict: Verdict) -> None:
+        view = zone.view
+        if not view.incident:
+            zone.onset = verdict.since
+        zone.proof_after = self._context.now
+        if verdict.state == "partitioned" or verdict.reason == lifecycle.CONTROL_PLANE_UNREACHABLE:
+            self._enlist(zone, keep_newcomers=verdict.reason == lifecycle.PROBES_FAILED)
+        followers: dict[State, list[str]] = {}
+        for name in sorted(zone.followers):
+            followers.setdefault(zone.followers[name].view.state, []).append(name)
+        transition = self._context.tell(
+            "zone",
+            view,
+            verdict,
+            zone=view.name,
+            nodes=tuple(sorted(zone.members)),
+            followers={state: tuple(names) for state, names in followers.items()},
+        )
+        for member in zone.followers.values():
+            follow(member, transition)
+        if transition.closes:
+            self._release(zone)
+
+    @staticmethod
+    def _enlist(zone: Zone, keep_newcomers: bool) -> None:
+        """A node that was lost before the cut keeps its own incident."""
+        for name, member in zone.members.items():
+            if member.view.state != "unreachable":
+                zone.followers[name] = member
+                member.view.proven = True
+            if not keep_newcomers:
+                member.joined_in_cut = member.view.joined_during_incident = False
+
+    def _release(self, zone: Zone) -> None:
+        self._context.heartbeats.changed.update(dict.fromkeys(zone.followers.values()))
+        zone.followers = {}
+        zone.needs_agents, zone.told_cut = False, None
+        for member in zone.members.values():
+            member.joined_in_cut = member.view.joined_during_incident = False
