@@ -153,15 +153,33 @@ def _cached(name, build):
     return name
 
 
+def _export(name, archive):
+    """An OCI archive without the layers that the store has. Nothing is compressed."""
+    with tempfile.TemporaryDirectory(dir=HOME) as folder, tarfile.open(archive, "w") as tar:
+        _buildah("push", "--disable-compression", name, f"dir:{folder}")
+        manifest = Path(folder, "manifest.json").read_bytes()
+        digest = hashlib.sha256(manifest).hexdigest()
+        Path(folder, digest).write_bytes(manifest)
+        for blob in Path(folder).glob("?" * len(digest)):
+            if not (STORE / _BLOBS / blob.name).exists():
+                tar.add(blob, f"blobs/sha256/{blob.name}")
+        entry = {
+            "mediaType": "application/vnd.oci.image.manifest.v1+json",
+            "digest": f"sha256:{digest}",
+            "size": len(manifest),
+            "annotations": {"io.containerd.image.name": name},
+        }
+        for file, content in {
+            "oci-layout": {"imageLayoutVersion": "1.0.0"},
+            "index.json": {"schemaVersion": 2, "manifests": [entry]},
+        }.items():
+            Path(folder, file).write_text(json.dumps(content))
+            tar.add(Path(folder, file), file)
+
+
 def _unpack(name):
-    """Hand the store only the layers that it lacks, and drop the images unused for a day."""
-    exported, archive = HOME / "oci", HOME / "import.tar"
-    (exported / "index.json").unlink(missing_ok=True)
-    _buildah("push", "--disable-compression", name, f"oci:{exported}:{name}")
-    with tarfile.open(archive, "w") as tar:
-        for file in (exported / "oci-layout", exported / "index.json", *exported.glob("blobs/*/*")):
-            if not (STORE / _BLOBS / file.name).exists():
-                tar.add(file, str(file.relative_to(exported)))
+    """Add it to the store, and drop the builds of zonewatch that were not used for a day."""
+    _export(name, archive := HOME / "import.tar")
     unused = [
         used
         for used in (HOME / "images").glob("*+zonewatch*")
@@ -184,9 +202,6 @@ def _unpack(name):
             finally:
                 store.terminate()
     archive.unlink()
-    for blob in exported.glob("blobs/*/*"):
-        if not (STORE / _BLOBS / blob.name).exists():
-            blob.unlink()
 
 
 def share(roots):
