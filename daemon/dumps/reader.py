@@ -55,7 +55,10 @@ def read_objects(
     types: Mapping[tuple[str, str], type],
     on_read: Callable[[int], None] | None = None,
 ) -> Iterator[tuple[str, Any]]:
-    """Each object's kind, and the object if `types` has its (API group, kind), or else None."""
+    """Each object's kind, and the object if `types` has its (API group, kind), or else None.
+
+    A namesake of a wanted kind comes as `Kind.group`, such as Knative's Service.
+    """
     source = source_name(path)
     decoders = {key: msgspec.json.Decoder(wanted) for key, wanted in types.items()}
     groups = {kind: group for group, kind in types}
@@ -70,7 +73,10 @@ def read_objects(
                 raise InputError(f"{source}: object {number} is a List inside a List: {_HINT}")
             group = version.rpartition("/")[0] if version else groups.get(kind, "")
             decoder = decoders.get((group, kind))
-            yield kind, decoder.decode(text) if decoder else None
+            if decoder:
+                yield kind, decoder.decode(text)
+            else:
+                yield f"{kind}.{group}" if kind in groups else kind, None
         except RecursionError:
             raise InputError(f"{source}: object {number} is nested too deeply") from None
         except (msgspec.DecodeError, UnicodeDecodeError) as error:

@@ -1,0 +1,1 @@
+"""Rehearses the loss of a zone, and puts everything back."""

@@ -1,0 +1,1 @@
+"""What dies if a zone is lost: one function a rule."""

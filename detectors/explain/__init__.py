@@ -1,0 +1,1 @@
+"""The runbook for a node, a pod or a zone."""

@@ -1,0 +1,1 @@
+"""Pods, what owns them, and where the scheduler could put them."""
