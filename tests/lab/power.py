@@ -1,6 +1,7 @@
 """The hosts' power switches, also over HTTP on a network that no cut touches, as a BMC's is.
 
 GET /HOST answers {"power": "on"} or "off". POST /HOST/off and /HOST/on switch, and answer the same.
+POST /fence speaks the protocol of the `fence` action.
 """
 
 import json
@@ -34,18 +35,18 @@ class Power(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         power = self.server
         host, _, order = self.path.strip("/").partition("/")
+        if host == "fence" and self.command == "POST":
+            host, order = (json.loads(sent)[key] for key in ("node", "action"))
         if power.broken:
             return self.send_error(503)
-        if (
-            host not in power.hosts
-            or order not in {"GET": [""], "POST": ["on", "off"]}[self.command]
-        ):
+        switches = {"on": power.on, "off": power.off} if self.command == "POST" else {}
+        if host not in power.hosts or order not in ("", "status", *switches):
             return self.send_error(404)
-        if order:
-            getattr(power, order)(host)
+        if order in switches:
+            switches[order](host)
         body = json.dumps({"power": power.status(host)}).encode()
         self.send_response(200)
         self.send_header("Content-Type", "application/json")

@@ -1,7 +1,10 @@
 """Zone c is cut off: reported, tainted and avoided; after the heal, recovered and untainted."""
 
+import itertools
+
 from tests.lab import images, promises
 from tests.lab.layout import TAINT, ZONE_LABEL, nodes_in
+from tests.waiting import eventually
 
 IN_CI = True
 
@@ -25,18 +28,23 @@ def play(lab, story):
     promises.spares(story, "a", "b")
     promises.in_order(story)
 
-    def place(name):
-        lab.apply(newcomer(name))
-        return story.expect(f"the pod {name} is placed", lambda: (p := lab.pod(name)) and p.zone)
+    names = (f"newcomer-{number}" for number in itertools.count())
 
-    story.check("before the cut, a new pod goes to zone c", place("before") == "c")
+    def place():
+        """The zone of a new pod. The scheduler's picture may lag ours, so callers repeat this."""
+        lab.apply(newcomer(name := next(names)))
+        pod = eventually(lambda: (pod := lab.pod(name)) and pod.node and pod, "the scheduler")
+        lab.api.delete(f"/api/v1/namespaces/default/pods/{name}")
+        return pod.zone
+
+    story.expect("before the cut, a new pod goes to zone c", lambda: place() == "c")
 
     cut = lab.cut("c")
     [verdict, *_] = story.expect(
         "zone c is partitioned", lambda: story.events("zone/c", "partitioned"), 15, since=cut
     )
     story.expect("its nodes are tainted", lambda: lab.tainted() == nodes_in("c"), 15, since=cut)
-    story.check("now a new pod avoids it", place("during") != "c")
+    story.expect("now a new pod avoids it", lambda: place() != "c", within=5)
     story.expect(
         "each of its nodes has an event of that incident",
         lambda: (
