@@ -1,6 +1,7 @@
 """The checks of `zonewatch doctor`."""
 
 import asyncio
+import base64
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -31,13 +32,15 @@ async def find_install(kube: Kube, own: Settings) -> Install | None:
     try:
         deployment = await kube.get(f"/apis/apps/v1/namespaces/{namespace}/deployments/zonewatch")
         pod = deployment["spec"]["template"]["spec"]
-        name = next(one["configMap"]["name"] for one in pod["volumes"] if one["name"] == "settings")
-        stored = await kube.get(f"/api/v1/namespaces/{namespace}/configmaps/{name}")
-        text = stored["data"]["settings.yaml"]
-    except (ApiError, KeyError, StopIteration):
+        secret = any("secret" in one for one in pod["volumes"] if one["name"] == "settings")
+        kind = "secrets" if secret else "configmaps"
+        stored = await kube.get(f"/api/v1/namespaces/{namespace}/{kind}/zonewatch-settings")
+        [text] = stored["data"].values()
+        text = base64.b64decode(text).decode() if secret else text
+    except (ApiError, KeyError, ValueError):
         return None
     ours = {"ha": {"enabled": True}, "kubernetes": {"namespace": namespace}}
-    settings = settings_from_text(text, f"the ConfigMap {name}", ours)
+    settings = settings_from_text(text, "the install's settings", ours)
     return Install(settings, f"system:serviceaccount:{namespace}:{pod['serviceAccountName']}")
 
 

@@ -64,12 +64,15 @@ class Ledger:
         following: dict[str, list[str]] = defaultdict(list)
         for _, entry in sorted(self.entries.items()):
             said = entry.transition
-            if said.subject in entry.subjects:
+            nodes = {subject for subject in entry.subjects if subject.startswith("node/")}
+            names = sorted(subject.removeprefix("node/") for subject in nodes)
+            if entry.subjects - nodes:
                 own.append(said)
-            names = sorted(one.removeprefix("node/") for one in entry.subjects - {said.subject})
-            latest = self.last(said.subject)
-            if latest and (latest.state, latest.incident) == (said.state, said.incident):
-                following[said.subject] += names
+            zone = self.last(f"zone/{said.zone}" if said.scope == "node" else said.subject)
+            if zone and (zone.state, zone.incident) == (said.state, said.incident):
+                following[zone.subject] += names
+            elif said.scope == "node":
+                own.append(said)
             else:
                 own += [
                     replace(said, scope="node", name=name, nodes=(name,), followers={}, details={})

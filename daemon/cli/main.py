@@ -28,6 +28,7 @@ COMMANDS = {
     "agent": "Run a node's agent.",
     "gate": "Inspect or open a workload's gate.",
     "inject": "Add the gate to the workloads of a manifest.",
+    "uninstall": "Stop an install and remove every mark.",
 }
 
 

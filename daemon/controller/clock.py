@@ -2,6 +2,9 @@
 
 import time
 
+TICK = 0.05
+"""How often the detector is asked to decide."""
+
 
 class Clock:
     """Reads like Unix time, but a step of the system's clock does not move it."""

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from zonewatch.config.errors import ZonewatchError
 from zonewatch.config.settings import Settings
-from zonewatch.daemon.controller.clock import Clock
+from zonewatch.daemon.controller.clock import TICK, Clock
 from zonewatch.daemon.controller.leadership import Leadership
 from zonewatch.daemon.controller.publisher import Publisher
 from zonewatch.daemon.controller.replica import ActionRecord, Peer
@@ -29,8 +29,6 @@ from zonewatch.sinks.dispatcher import Dispatcher
 from zonewatch.sinks.outbox import Outbox
 
 log = logging.getLogger(__name__)
-
-_TICK = 0.05
 
 
 class Controller:
@@ -65,6 +63,7 @@ class Controller:
         self.event_listeners = self._publisher.listeners
         self._subjects = Subjects(settings.cluster, self.identity)
         dispatcher.open_events = self._open_events
+        dispatcher.leading = lambda: self.leading
 
         self.leadership: Leadership | None = None
         if settings.ha.enabled:
@@ -137,17 +136,17 @@ class Controller:
 
         async def until_term_is_not(term: int | None) -> None:
             while self._term == term:
-                await asyncio.sleep(_TICK if self.leadership else 3600)
+                await asyncio.sleep(TICK if self.leadership else 3600)
 
         while True:
             await until_term_is_not(None)
             await run_together(worker(), until_term_is_not(self._term), first=True)
-            await asyncio.sleep(_TICK)
+            await asyncio.sleep(TICK)
 
     async def run(self) -> None:
         while True:
             self.advance()
-            await asyncio.sleep(_TICK)
+            await asyncio.sleep(TICK)
 
     def advance(self) -> None:
         now = self.now()

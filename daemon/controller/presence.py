@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 _ADDRESS = "zonewatch.io/address"
 _NODE = "zonewatch.io/node"
-_NOTE = "notes.zonewatch.io/"
+NOTE_PREFIX = "notes.zonewatch.io/"
 _LASTS = 10
 _FORGET_AFTER = 600.0
 _TIMEOUT = 3.0
@@ -61,9 +61,9 @@ class Presence:
                 leading=lease.spec.holder_identity == leader,
                 heard_at=heard_at,
                 notes={
-                    key.removeprefix(_NOTE): value
+                    key.removeprefix(NOTE_PREFIX): value
                     for key, value in (lease.metadata.annotations or {}).items()
-                    if key.startswith(_NOTE)
+                    if key.startswith(NOTE_PREFIX)
                 },
             )
             for _, (heard_at, lease) in sorted(self._heard.items())
@@ -74,7 +74,7 @@ class Presence:
         while True:
             began = time.monotonic()
             annotations = {_ADDRESS: self._settings.address or "", _NODE: self._settings.node or ""}
-            annotations |= {_NOTE + key: value for key, value in notes.items()}
+            annotations |= {NOTE_PREFIX + key: value for key, value in notes.items()}
             body = leases.renewed(self._name, self._identity, _LASTS, annotations)
             try:
                 path = f"{self._collection}/{self._name}"

@@ -42,7 +42,8 @@ async def run_replica(settings: Settings, output: Literal["text", "jsonl"]) -> N
             watches = Watches(kube, settings, KINDS, controller.observe_all)
             controller.watch_counters = watches.counters
             parts = [importlib.import_module(f"{name}.part") for name in enabled_packages(settings)]
-            leadership = controller.leadership
+            if leadership := controller.leadership:
+                dispatcher.expect("webhooks")
 
             async def work_until_stopped() -> None:
                 working = run_together(

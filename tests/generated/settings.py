@@ -39,7 +39,7 @@ def described(model=Settings, prefix=""):
         else:
             is_list = typing.get_origin(field.annotation) in (tuple, list)
             key += "[]" if is_list else ""
-            yield key, None, text
+            yield key, "null" if field.default is None else None, text
             yield from described(section, f"{key}.")
 
 
@@ -59,9 +59,11 @@ def page():
 
 def example():
     lines = ["# Every setting at its default. Keep only what you change."]
+    unset = ()
     for key, default, text in described():
-        if "[]." in key:
+        if "[]." in key or key.startswith(unset):
             continue
+        unset += (f"{key}.",) if default == "null" else ()
         indent, name = "  " * key.count("."), key.rpartition(".")[2]
         lines += [] if indent else [""]
         lines += textwrap.wrap(

@@ -1,0 +1,1 @@
+"""A real recorded zone cut, played through the real pipeline."""
