@@ -74,6 +74,10 @@ class Watches:
     async def _leave_silent_servers(self) -> None:
         leases = self.mirrors["leases"]
         moved_at = time.monotonic()
+
+        def speaks() -> bool:
+            return time.monotonic() - leases.heard_at < self._silence
+
         while True:
             patience = max(self._silence, _LIST_SILENCE if leases.listing else 0)
             wait = max(leases.heard_at, moved_at) + patience - time.monotonic()
@@ -81,11 +85,10 @@ class Watches:
                 await asyncio.sleep(min(wait, 1.0))
                 continue
             # After a stall of our own, what the server sent meanwhile is still unread.
-            heard_at = leases.heard_at
             await asyncio.sleep(0.1)
-            if leases.heard_at != heard_at:
+            if speaks():
                 continue
-            if await self._kube.find_live_server():
+            if await self._kube.find_live_server(unless=speaks):
                 moved_at = time.monotonic()
             else:
                 await asyncio.sleep(0.5)

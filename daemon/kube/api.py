@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any, Generic, Literal, TypeVar
 
@@ -189,17 +189,20 @@ class Kube:
             await self._use(Connection(self._credentials, self.server))
         return True
 
-    async def find_live_server(self, directly: bool = False) -> bool:
+    async def find_live_server(
+        self, directly: bool = False, unless: Callable[[], bool] = lambda: False
+    ) -> bool:
         """Move to the first server that proves it has etcd's quorum, on new connections.
 
         `directly` leaves out the shared address, behind which each connection may meet another.
+        `unless` says, at the last moment, that ours has turned out to be alive.
         """
         if self._search is None or self._search.done():
             shared = [] if directly else [self._credentials.configuration.host]
-            self._search = asyncio.create_task(self._race([*self.other_servers, *shared]))
+            self._search = asyncio.create_task(self._race([*self.other_servers, *shared], unless))
         return await asyncio.shield(self._search)
 
-    async def _race(self, servers: Sequence[str]) -> bool:
+    async def _race(self, servers: Sequence[str], unless: Callable[[], bool]) -> bool:
         async def probe(connection: Connection) -> Connection:
             if connection.server not in self.other_servers and self.other_servers:
                 await asyncio.sleep(0.3)
@@ -217,6 +220,8 @@ class Kube:
                 except ApiError as error:
                     log.debug("%s", error)
                     continue
+                if unless():
+                    return True
                 if winner.server != self.server:
                     log.info("now using the API server at %s", winner.server)
                 await self._use(winner)

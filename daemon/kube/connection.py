@@ -1,5 +1,6 @@
 """A pool of connections to one API server, through the `kubernetes` package's REST client."""
 
+import asyncio
 import copy
 import ipaddress
 import socket
@@ -14,7 +15,7 @@ import aiohttp
 from zonewatch import __version__
 from zonewatch.config.errors import InputError
 from zonewatch.daemon.kube.credentials import Credentials
-from zonewatch.daemon.kube.errors import ApiError, describe, refusal
+from zonewatch.daemon.kube.errors import MOVED, ApiError, describe, refusal
 
 Query = Mapping[str, str | int | None]
 
@@ -44,7 +45,8 @@ class Connection:
         self._headers = {"User-Agent": f"zonewatch/{__version__}", "Accept": "application/json"}
         if credentials.in_cluster or _is_loopback(named.hostname or ""):
             self._headers["Accept-Encoding"] = "identity"
-        self._responses: set[aiohttp.ClientResponse] = set()
+        self._in_flight: set[asyncio.Timeout] = set()
+        self._given_up = False
 
     @asynccontextmanager
     async def open(
@@ -61,31 +63,40 @@ class Connection:
         given = urlencode({key: value for key, value in query.items() if value not in (None, "")})
         url = f"{self.server}{path}{'&' if '?' in path else '?'}{given}".rstrip("?&")
         sent = self._headers | self._credentials.authorization() | dict(headers or {})
-        if self._rest.pool_manager.closed:
-            raise ApiError(0, f"cannot {what}: the connection to {self.server} was given up")
+        interruption = asyncio.timeout(None)
         try:
-            answer = await self._rest.request(method, url, sent, body, _request_timeout=timeout)
-            response: aiohttp.ClientResponse = answer.response
-            self._responses.add(response)
-            try:
-                if response.status >= 300:
-                    raise refusal(what, response.status, response.headers, await response.read())
-                yield response
-            finally:
-                self._responses.discard(response)
-                response.release()
+            if self._given_up:
+                raise TimeoutError
+            async with interruption:
+                self._in_flight.add(interruption)
+                answer = await self._rest.request(method, url, sent, body, _request_timeout=timeout)
+                async with answer.response as response:
+                    if response.status >= 300:
+                        content = await response.read()
+                        raise refusal(what, response.status, response.headers, content)
+                    yield response
         except (aiohttp.ClientError, OSError) as error:
-            cause = "no answer in time" if isinstance(error, TimeoutError) else _cause(error)
-            raise ApiError(0, f"cannot {what} at {self.server}: {cause}") from None
+            cause, reason = ("we moved on", MOVED) if self._given_up else (_cause(error), "")
+            raise ApiError(0, f"cannot {what} at {self.server}: {cause}", reason=reason) from None
+        finally:
+            self._in_flight.discard(interruption)
 
     async def close(self) -> None:
-        """Fails whatever is in flight at once: the other end may never answer a goodbye."""
-        for response in list(self._responses):
-            response.content.set_exception(aiohttp.ClientConnectionError("connection given up"))
-        await self._rest.close()
+        """Fails what is in flight first: aiohttp's session must not close under a request."""
+        self._given_up = True
+        for interruption in self._in_flight:
+            if not interruption.expired():
+                interruption.reschedule(0)
+        try:
+            while self._in_flight:
+                await asyncio.sleep(0.005)
+        finally:
+            await self._rest.close()
 
 
 def _cause(error: Exception) -> str:
+    if isinstance(error, TimeoutError):
+        return "no answer in time"
     # A response error's text would carry the request's headers.
     if isinstance(error, aiohttp.ClientResponseError):
         return error.message

@@ -7,6 +7,9 @@ import msgspec
 from zonewatch.config.errors import ZonewatchError
 from zonewatch.detectors.frames import Status
 
+MOVED = "Moved"
+"""The reason of a request that was broken off because we went to another API server."""
+
 _VERBS = {"POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
 _LONGEST_RETRY_AFTER = 60.0
 

@@ -11,6 +11,7 @@ import msgspec
 
 from zonewatch.daemon.kube.api import ApiError, Kube
 from zonewatch.daemon.kube.backoff import Backoff
+from zonewatch.daemon.kube.errors import MOVED
 from zonewatch.daemon.kube.lines import line_batches
 from zonewatch.detectors.frames import (
     LIST_END,
@@ -73,7 +74,7 @@ class Mirror(Generic[T]):
         """Never ends. `optional` is for a resource that the cluster may not have."""
         backoff = Backoff()
         while True:
-            began, wait = time.monotonic(), None
+            began, wait, server = time.monotonic(), None, self._kube.server
             try:
                 if not self._version:
                     await self._list()
@@ -85,12 +86,14 @@ class Mirror(Generic[T]):
                     await asyncio.sleep(_ABSENT_RETRY if error.status == 404 else 3600)
                     continue
                 await self._recover_from(error)
-            if time.monotonic() - began > 2:
+            if time.monotonic() - began > 2 or server != self._kube.server:
                 backoff.reset()
             await backoff.wait(wait)
 
     async def _recover_from(self, error: ApiError) -> None:
         self.restarts += 1
+        if error.reason == MOVED:
+            return
         self.on_frames([Failure(Status(error.status, error.reason, error.message))])
         # The second is a server that has never seen our version, as after etcd was restored.
         if error.status == 410 or "too large resource version" in error.message.lower():

@@ -53,6 +53,19 @@ async def test_a_silent_server_is_left_for_a_live_one(cluster, kubelets):
             assert broken_off.value.status == 0
 
 
+async def test_moving_to_another_server_fails_requests_cleanly_at_any_stage(cluster):
+    async with connect(KubernetesSettings(kubeconfig=cluster.kubeconfig)) as kube:
+        moving = asyncio.create_task(soon(kube.find_live_server, "a live server"))
+        requests = []
+        while not moving.done():
+            if sum(not request.done() for request in requests) < 20:
+                requests.append(asyncio.create_task(kube.get(NODES)))
+            await asyncio.sleep(0)
+        outcomes = await asyncio.gather(*requests, return_exceptions=True)
+        assert {type(outcome) for outcome in outcomes} <= {dict, ApiError}
+        assert (await kube.get(NODES, timeout=90))["kind"] == "NodeList"
+
+
 async def test_an_exec_plugin_is_asked_again_when_its_token_is_refused(cluster, tmp_path):
     token_file = tmp_path / "token"
     version = "client.authentication.k8s.io/v1"

@@ -94,7 +94,9 @@ class Daemon:
 
     def until_event(self, subject, state):
         def printed():
-            return [one for one in self.events(subject) if one["data"]["state"] == state]
+            found = [one for one in self.events(subject) if one["data"]["state"] == state]
+            assert found or self.process.poll() is None, f"it ended:\n{self.log[-3000:]}"
+            return found
 
         return eventually(printed, f"{subject} to be {state}")[0]
 
