@@ -107,7 +107,8 @@ class AlertmanagerSink(HttpSink):
     def _as_fired_elsewhere(self, event: Event) -> Alert | None:
         """The best guess at an alert from before a restart. If it is wrong, that one expires."""
         previous = record_of(event).previous
-        state = "partitioned" if previous == "recovering" else previous
+        cut = "unreachable" if event.scope in ("node", "cluster") else "partitioned"
+        state = cut if previous == "recovering" else previous
         return _alert_of(event, state) if self._wanted(event, previous) else None
 
 

@@ -127,7 +127,8 @@ class Courier:
 
     async def _run_lane(self, lanes: Lanes) -> None:
         waker, sink, wait = self._wakers[lanes], self.route.sink, self._retry.first
-        keep_alive_at = 0.0 if MAIN_LANE in lanes else float("inf")
+        # With two lanes the nodes' one does this, so that no zone's event waits for it.
+        keep_alive_at = 0.0 if NODE_LANE in lanes else float("inf")
         while True:
             waker.clear()
             try:

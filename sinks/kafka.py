@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextvars import ContextVar
 from typing import Any
 
-from aiokafka import AIOKafkaProducer, errors
+from aiokafka import AIOKafkaProducer, TopicPartition, errors
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
 from zonewatch.config.sinks import KafkaSettings
@@ -79,7 +79,7 @@ class KafkaSink(Sink):
             async with self._producer(lane) as producer:
                 client = producer.client
                 leaders = {
-                    client.cluster.leader_for_partition((topic, partition))
+                    client.cluster.leader_for_partition(TopicPartition(topic, partition))
                     for partition in await producer.partitions_for(topic)
                 }
                 for leader in leaders - {None, -1}:
@@ -130,6 +130,12 @@ class KafkaSink(Sink):
             **client_options(self._settings), acks="all", max_batch_size=1 << 18
         )
         await producer.start()
+        topic = self._topics[lane]
+        with contextlib.suppress(TimeoutError, errors.UnknownTopicOrPartitionError):
+            async with asyncio.timeout(self._settings.timeout / 2):
+                await producer.partitions_for(topic)
+        if producer.client.cluster.partitions_for_topic(topic) is None:
+            raise UnavailableError(f"the topic {topic} does not exist, or is hidden from us")
         return producer
 
     @contextlib.asynccontextmanager
