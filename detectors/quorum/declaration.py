@@ -62,7 +62,7 @@ def declaration_of(
         if stray := next((key for key in ANNOTATIONS if key in notes), None):
             raise DeclarationError(stray, f"has no effect without the label {LABEL}")
         return None
-    if not isinstance(name, str) or not _NAME.fullmatch(name):
+    if not is_name(name):
         raise DeclarationError(LABEL, f"{name!r} is not a name of a-z, 0-9 and '-'")
     _refuse_misspellings(notes)
 
@@ -94,6 +94,10 @@ def declaration_of(
         start_without_agent=read(WITHOUT_AGENT, _choice("wait", "start")) == "start",
         stable_for=read(STABLE_FOR, _stable_for),
     )
+
+
+def is_name(name: object) -> bool:
+    return isinstance(name, str) and bool(_NAME.fullmatch(name))
 
 
 def has_gate(init_containers: Iterable[str]) -> bool:

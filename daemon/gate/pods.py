@@ -1,0 +1,86 @@
+"""The fields of a member's pod that the gate reads."""
+
+from msgspec import field
+
+from zonewatch.detectors.objects import ApiStruct, Meta
+from zonewatch.detectors.quorum import declaration as declared
+
+PODS = "/api/v1/pods"
+HELD_FROM = "zonewatch.io/held-from"
+"""The annotation that lists the zones which admission kept this pod out of."""
+
+
+class Owner(ApiStruct):
+    kind: str = ""
+    name: str = ""
+    controller: bool = False
+
+
+class PodMeta(Meta):
+    owner_references: list[Owner] | None = None
+
+
+class Named(ApiStruct):
+    name: str = ""
+
+
+class PodSpec(ApiStruct):
+    node_name: str = ""
+    init_containers: list[Named] | None = None
+
+
+class PodAddress(ApiStruct):
+    ip: str = ""
+
+
+class PodStatus(ApiStruct):
+    phase: str = ""
+    addresses: list[PodAddress] | None = field(default=None, name="podIPs")
+
+
+class Pod(ApiStruct):
+    metadata: PodMeta
+    spec: PodSpec = field(default_factory=PodSpec)
+    status: PodStatus = field(default_factory=PodStatus)
+
+    @property
+    def quorum(self) -> str:
+        return f"{self.metadata.namespace}/{(self.metadata.labels or {}).get(declared.LABEL)}"
+
+    @property
+    def finished(self) -> bool:
+        return self.status.phase in ("Succeeded", "Failed")
+
+    @property
+    def gated(self) -> bool:
+        return declared.has_gate(one.name for one in self.spec.init_containers or ())
+
+    @property
+    def addresses(self) -> list[str]:
+        return [address.ip for address in self.status.addresses or ()]
+
+    @property
+    def declaration(self) -> declared.Declaration | None:
+        """None if it is wrong, as it can be where admission did not see the pod."""
+        try:
+            return declared.declaration_of(self.metadata.labels, self.metadata.annotations)
+        except declared.DeclarationError:
+            return None
+
+    @property
+    def held_from(self) -> set[str]:
+        return set(filter(None, (self.metadata.annotations or {}).get(HELD_FROM, "").split(",")))
+
+    @property
+    def owner(self) -> Owner | None:
+        return next((one for one in self.metadata.owner_references or () if one.controller), None)
+
+    @property
+    def workload(self) -> str:
+        """`Kind/namespace/name` of what a user would edit."""
+        owner = self.owner or Owner("Pod", self.metadata.name)
+        kind, name = owner.kind, owner.name
+        suffix = f"-{(self.metadata.labels or {}).get('pod-template-hash')}"
+        if kind == "ReplicaSet" and name.endswith(suffix):
+            kind, name = "Deployment", name.removesuffix(suffix)
+        return f"{kind}/{self.metadata.namespace}/{name}"
