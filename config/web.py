@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from zonewatch.config.base import Items, Section
+from zonewatch.config.base import Duration, Items, Section
 
 _ADDRESS = re.compile(r"(?:(?:\[(?P<v6>[0-9A-Fa-f:.]+)\]|(?P<host>[\w.-]*|\*)):)?(?P<port>\d{1,5})")
 
@@ -45,6 +45,8 @@ class WebSettings(Section):
     """Names besides `localhost` by which a loopback port may be called, as through a proxy."""
     most_streams: int = Field(default=1000, ge=1)
     """How many clients may read `/v1/events` at once."""
+    stuck_after: Duration = Field(default=10.0, gt=0)
+    """A stream whose client takes nothing for this long is dropped."""
     tls: WebTlsSettings = Field(default_factory=WebTlsSettings)
 
     @field_validator("listen")

@@ -1,0 +1,111 @@
+"""The metrics that are read off the replica, rather than counted as they happen."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import get_args
+
+from zonewatch.daemon.acting.hub import Acting
+from zonewatch.daemon.controller.replica import Replica
+from zonewatch.detectors.transitions import State
+
+Reading = tuple[str, float, dict[str, str]]
+
+
+@dataclass(frozen=True, slots=True)
+class Metric:
+    description: str
+    unit: str = ""
+    rises: bool = False
+
+
+METRICS = {
+    "zone.state": Metric("1 for the state that the zone is in, and 0 for the others"),
+    "link.state": Metric("1 for what agents report of traffic from one zone to another"),
+    "cluster.state": Metric("1 for the state of the cluster as a whole"),
+    "nodes": Metric("Nodes by zone and state"),
+    "blind": Metric("1 while this replica cannot observe the cluster"),
+    "leader": Metric("1 while this replica leads"),
+    "actions.paused": Metric("1 while no action may run"),
+    "watch.lag": Metric("Time since the Lease watch last carried anything", "s"),
+    "watch.restarts": Metric("Watches that had to start again", rises=True),
+    "watch.malformed": Metric("Objects that could not be read", rises=True),
+    "journal.dropped": Metric("Transitions that a full journal gave up", rises=True),
+    "outbox.in_memory": Metric("1 while the outbox cannot use its disk"),
+    "sink.backlog": Metric("Events that the sink has yet to get"),
+    "sink.backlog.age": Metric("How long the oldest of them has waited", "s"),
+    "sink.set_aside": Metric("Events that the sink refused, kept for `zonewatch sink resend`"),
+    "sink.delivered": Metric("Events delivered", rises=True),
+    "sink.failures": Metric("Attempts to deliver that failed", rises=True),
+    "sink.dropped": Metric("Events that a full outbox gave up", rises=True),
+    "streams": Metric("Clients that read /v1/events"),
+    "streams.dropped": Metric("Clients dropped for being slow or stuck", rises=True),
+    "agents": Metric("Agents that this replica knows of"),
+    "agent.reports": Metric("Reports taken from agents", rises=True),
+    "agent.packets.dropped": Metric("Packets dropped here and by agents, by cause", rises=True),
+}
+_COUNTERS = {
+    "watch_lag_seconds": "watch.lag",
+    "watch_restarts": "watch.restarts",
+    "malformed_objects": "watch.malformed",
+    "journal_dropped": "journal.dropped",
+    "agents_known": "agents",
+    "agent_reports": "agent.reports",
+}
+_PASSING = ("recovered", "removed", "blind", "held", "released")
+_STATES = [state for state in get_args(State) if state not in _PASSING]
+
+
+def readings(replica: Replica) -> Iterator[Reading]:
+    yield from _of_the_picture(replica)
+    yield from _of_the_sinks(replica)
+    yield "leader", replica.leading, {}
+    for name, value in replica.counters().items():
+        if name in _COUNTERS:
+            yield _COUNTERS[name], value, {}
+    if replica.settings.actions.enabled and (acting := replica.shared.get(Acting)):
+        yield "actions.paused", acting.paused is not None, {}
+    if replica.settings.web.listen:
+        from zonewatch.daemon.web.streams import Streams
+
+        if streams := replica.shared.get(Streams):
+            yield "streams", streams.open, {}
+            yield "streams.dropped", streams.dropped, {}
+    if replica.settings.agents.enabled:
+        from zonewatch.daemon.mesh.hub import Hub
+
+        if hub := replica.shared.get(Hub):
+            for name, value in hub.counters().items():
+                if name in _COUNTERS:
+                    yield _COUNTERS[name], value, {}
+                elif name.endswith("_packets"):
+                    yield "agent.packets.dropped", value, {"cause": name.removesuffix("_packets")}
+
+
+def _of_the_picture(replica: Replica) -> Iterator[Reading]:
+    picture = replica.picture
+    yield "blind", picture.blind or not picture.synced, {}
+    if not picture.synced:
+        return
+    yield "cluster.state", 1, {"state": picture.cluster.state}
+    for zone in picture.zones.values():
+        for state in _STATES:
+            yield "zone.state", zone.state == state, {"zone": zone.name, "state": state}
+    for (source, target), link in picture.testimony.links.items():
+        yield "link.state", 1, {"source": source, "target": target, "state": link.status}
+    counts = Counter((node.zone or "", node.state) for node in picture.nodes.values())
+    for name in {name for name, _ in counts}:
+        for state in _STATES:
+            yield "nodes", counts[name, state], {"zone": name, "state": state}
+
+
+def _of_the_sinks(replica: Replica) -> Iterator[Reading]:
+    yield "outbox.in_memory", bool(replica.dispatcher.outbox.problem), {}
+    for sink in replica.dispatcher.status():
+        labels = {"sink": sink.name, "kind": sink.kind}
+        yield "sink.backlog", sink.backlog, labels
+        yield "sink.backlog.age", sink.oldest_age, labels
+        yield "sink.set_aside", sink.set_aside, labels
+        yield "sink.delivered", sink.delivered, labels
+        yield "sink.failures", sink.failures, labels
+        yield "sink.dropped", sink.dropped, labels

@@ -1,0 +1,169 @@
+"""What the API answers. `/openapi.json` is derived from these types."""
+
+from typing import Any, Literal, TypedDict
+
+from zonewatch.detectors.transitions import Confidence, Scope, State
+
+
+class Problem(TypedDict):
+    error: str
+
+
+class Verdict(TypedDict):
+    state: State
+    confidence: Confidence
+    reason: str
+    message: str
+    incident: str | None
+    since: str | None
+
+
+class Zone(Verdict):
+    name: str
+    nodes: int
+
+
+class Node(Verdict):
+    name: str
+    zone: str | None
+
+
+class Link(Verdict):
+    name: str
+    source: str
+    target: str
+
+
+class Status(TypedDict):
+    """The same document as `zonewatch status -o json`."""
+
+    schemaVersion: int
+    blind: bool
+    cluster: Verdict
+    zones: list[Zone]
+    links: list[Link]
+    nodes: list[Node]
+
+
+class Zones(TypedDict):
+    blind: bool
+    zones: list[Zone]
+
+
+class Nodes(TypedDict):
+    """`total` counts the nodes that match. `next` is the next page's `after`."""
+
+    blind: bool
+    nodes: list[Node]
+    total: int
+    next: str | None
+
+
+class Vertex(TypedDict):
+    """The control plane has neither `state` nor `nodes`."""
+
+    name: str
+    kind: Literal["zone", "control-plane"]
+    state: State | None
+    nodes: int | None
+
+
+class Edge(TypedDict):
+    """Whether traffic passes from `source` to `target`."""
+
+    source: str
+    target: str
+    status: Literal["up", "down", "unverified", "unknown"]
+    evidence: list[dict[str, Any]]
+
+
+class Graph(TypedDict):
+    blind: bool
+    vertices: list[Vertex]
+    edges: list[Edge]
+
+
+class Step(TypedDict):
+    """One transition of an incident. `nodes` counts the nodes that it names."""
+
+    time: str
+    subject: str
+    state: State
+    previous: State
+    reason: str
+    confidence: Confidence
+    message: str
+    nodes: int
+    evidence: list[dict[str, Any]]
+    sequence: int
+
+
+class Incident(TypedDict):
+    id: str
+    scope: Scope
+    subject: str
+    open: bool
+    since: str
+    timeline: list[Step]
+
+
+class Incidents(TypedDict):
+    """Open ones first, then zones before nodes, then the newest first."""
+
+    incidents: list[Incident]
+    total: int
+
+
+class Action(TypedDict):
+    time: str
+    action: str
+    outcome: str
+    subject: str
+    message: str
+    incident: str | None
+
+
+class Actions(TypedDict):
+    """The newest first. `paused` says why no action may run, if that is so."""
+
+    enabled: list[str]
+    dryRun: bool
+    paused: str | None
+    actions: list[Action]
+
+
+class Sink(TypedDict):
+    name: str
+    kind: str
+    backlog: int
+    backlogAgeSeconds: float
+    delivered: int
+    failures: int
+    setAside: int
+    dropped: int
+    lastError: str | None
+
+
+class Sinks(TypedDict):
+    """`replica` is whose figures these are: the leader's, unless it is not heard."""
+
+    replica: str
+    sinks: list[Sink]
+
+
+class Peer(TypedDict):
+    identity: str
+    node: str | None
+    leading: bool
+
+
+class Replicas(TypedDict):
+    """`identity` is the replica that answers."""
+
+    cluster: str
+    version: str
+    identity: str
+    leading: bool
+    synced: bool
+    time: str
+    replicas: list[Peer]

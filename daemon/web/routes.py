@@ -1,0 +1,33 @@
+"""The JSON routes under /v1. The server and `/openapi.json` both go by this table."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from zonewatch.daemon.web import documents
+from zonewatch.daemon.web.queries import IncidentQuery, NodeQuery, Query
+from zonewatch.daemon.web.views import Views
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    view: Callable[[Views, Any], object]
+    answer: type
+    summary: str
+    query: type[Query] = Query
+
+    @property
+    def path(self) -> str:
+        return f"/v1/{self.view.__name__}"
+
+
+ROUTES = [
+    Route(Views.status, documents.Status, "The state of every zone, link and node"),
+    Route(Views.zones, documents.Zones, "The state of each zone"),
+    Route(Views.nodes, documents.Nodes, "The state of each node, by name and paged", NodeQuery),
+    Route(Views.graph, documents.Graph, "The zones, the control plane and their directed links"),
+    Route(Views.incidents, documents.Incidents, "Open and recent incidents", IncidentQuery),
+    Route(Views.actions, documents.Actions, "Recent actions, taken or refused"),
+    Route(Views.sinks, documents.Sinks, "Each sink's backlog and deliveries"),
+    Route(Views.replicas, documents.Replicas, "Who answers, and who leads"),
+]

@@ -1,0 +1,126 @@
+"""The answers under /v1, from what the replica knows now."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from zonewatch import __version__
+from zonewatch.daemon.acting.hub import Acting
+from zonewatch.daemon.controller.replica import Replica
+from zonewatch.daemon.web import documents
+from zonewatch.daemon.web.backlog import Backlog
+from zonewatch.daemon.web.incidents import IncidentLog
+from zonewatch.daemon.web.leader_news import LeaderNews
+from zonewatch.daemon.web.problems import ProblemError
+from zonewatch.daemon.web.queries import IncidentQuery, NodeQuery, Query
+from zonewatch.detectors.events import Event, timestamp
+from zonewatch.detectors.picture import Picture
+from zonewatch.detectors.status import node_entry, status_document, zone_entry
+from zonewatch.detectors.transitions import Transition
+
+
+class Views:
+    def __init__(self, replica: Replica) -> None:
+        self.backlog = Backlog()
+        self.news = LeaderNews(replica)
+        self._replica = replica
+        self._incidents = IncidentLog()
+        self._status = (-1, b"")
+        replica.event_listeners.append(self._note)
+        replica.action_listeners.append(self.news.note_action)
+
+    def _note(self, transition: Transition, events: Sequence[Event]) -> None:
+        settings = self._replica.settings
+        about_itself = transition.scope == "cluster" and transition.name != settings.cluster
+        self.backlog.add(events, shared=not (about_itself and settings.ha.enabled))
+        self._incidents.note(transition)
+
+    @property
+    def _picture(self) -> Picture:
+        if not self._replica.picture.synced:
+            raise ProblemError(503, "the first list of Nodes is not in yet", {"Retry-After": "1"})
+        return self._replica.picture
+
+    def status(self, query: Query) -> msgspec.Raw:
+        picture = self._picture
+        if self._status[0] != picture.revision:
+            self._status = picture.revision, msgspec.json.encode(status_document(picture))
+        return msgspec.Raw(self._status[1])
+
+    def zones(self, query: Query) -> dict[str, Any]:
+        picture = self._picture
+        zones = [zone_entry(picture.zones[name]) for name in sorted(picture.zones)]
+        return {"blind": picture.blind, "zones": zones}
+
+    def nodes(self, query: NodeQuery) -> dict[str, Any]:
+        picture, zones = self._picture, set(query.zone)
+        matching = sorted(
+            name
+            for name, node in picture.nodes.items()
+            if query.name in name
+            and (not zones or (node.zone or "") in zones)
+            and (not query.state or node.state in query.state)
+        )
+        rest = [name for name in matching if name > query.after]
+        return {
+            "blind": picture.blind,
+            "nodes": [node_entry(picture.nodes[name]) for name in rest[: query.limit]],
+            "total": len(matching),
+            "next": rest[query.limit - 1] if len(rest) > query.limit else None,
+        }
+
+    def graph(self, query: Query) -> documents.Graph:
+        blind, graph = self._picture.blind, self._replica.detector.graph()
+        return {
+            "blind": blind,
+            "vertices": [
+                {
+                    "name": name,
+                    "kind": of["kind"],
+                    "state": of.get("state"),
+                    "nodes": of.get("nodes"),
+                }
+                for name, of in graph.nodes(data=True)
+            ],
+            "edges": [
+                {"source": one, "target": other, "status": of["status"], "evidence": of["evidence"]}
+                for one, other, of in graph.edges(data=True)
+            ],
+        }
+
+    def incidents(self, query: IncidentQuery) -> documents.Incidents:
+        matching = [
+            incident
+            for incident in self._incidents.listing(self._replica.open_transitions())
+            if (not query.scope or incident["scope"] in query.scope)
+            and (incident["open"] or not query.open)
+        ]
+        return {"incidents": matching[: query.limit], "total": len(matching)}
+
+    def actions(self, query: Query) -> documents.Actions:
+        settings, acting = self._replica.settings.actions, self._replica.shared.get(Acting)
+        return {
+            "enabled": settings.enabled,
+            "dryRun": settings.dry_run,
+            "paused": acting.paused if acting and settings.enabled else None,
+            "actions": list(reversed(self.news.actions)),
+        }
+
+    def sinks(self, query: Query) -> documents.Sinks:
+        return self.news.sinks()
+
+    def replicas(self, query: Query) -> documents.Replicas:
+        replica = self._replica
+        return {
+            "cluster": replica.settings.cluster,
+            "version": __version__,
+            "identity": replica.identity,
+            "leading": replica.leading,
+            "synced": replica.picture.synced,
+            "time": timestamp(replica.now()),
+            "replicas": [
+                {"identity": peer.identity, "node": peer.node, "leading": peer.leading}
+                for peer in replica.peers()
+            ],
+        }
