@@ -39,7 +39,8 @@ class Zone:
     """Only agents saw the cut, so only they can see its end."""
     answered: float = -inf
     told_cut: Cut | None = None
-    blame_excused_until: float = -inf
+    away_as_planned: float = -inf
+    """When agents last missed it while all its nodes had an excuse."""
     empty_since: float | None = None
 
 

@@ -94,6 +94,6 @@ class StreamClock:
             self.reconnecting_since = now
             return
         usual = max(self._longest_gap, self._longest_gap_before)
-        if usual < _SPARSE and gap > max(1.0, 1.5 * usual + 0.5):
+        if usual < _SPARSE and gap > max(1.0, 1.25 * usual + 0.25):
             self._resumed = now
         self._longest_gap = max(gap, self._longest_gap)

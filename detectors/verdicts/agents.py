@@ -10,6 +10,7 @@ from zonewatch.detectors.testimony import Cut
 from zonewatch.detectors.verdicts.context import Context, Verdict
 
 ANSWER_HOLDS_FOR = 5.0
+_LOOK_EVERY = 1.0
 _MOST_LINKS_SHOWN = 8
 
 
@@ -28,15 +29,13 @@ class AgentsWord:
         context = self._context
         if is_cut(zone.view):
             return False
-        if context.now < zone.blame_excused_until:
-            return True
-        members = [m for m in zone.members.values() if m.view.state != "unreachable"]
-        if members and all(map(self._is_excused, members)):
-            zone.blame_excused_until = context.now + context.settings.reconnect_grace
-            return True
-        return False
+        if context.now - zone.away_as_planned >= _LOOK_EVERY:
+            members = (m for m in zone.members.values() if m.view.state != "unreachable")
+            if zone.states["unreachable"] < len(zone.members) and all(map(self._excused, members)):
+                zone.away_as_planned = context.now
+        return context.now - zone.away_as_planned <= context.settings.reconnect_grace
 
-    def _is_excused(self, member: Member) -> bool:
+    def _excused(self, member: Member) -> bool:
         context = self._context
         if member.late:
             return member.excuse is not None and context.now < member.excuse.until

@@ -182,9 +182,12 @@ class NodeJudge:
             member.excuse = excuse_for(member.marks, member.unready_since, context.marks, settings)
         wait_until = member.starting_until
         if ready.status == "Unknown":
-            if member.period and not view.last_heard:
-                return  # its Lease will soon tell more
+            if member.period and not member.heard_after(member.unready_since):
+                member.wake_at = -inf  # its Lease will soon tell more
+                return
             wait_until = max(wait_until, context.stream.grace_ends)
+            if member.period and member.steady_since > member.unready_since:
+                wait_until = max(wait_until, member.steady_since + context.settings.reconnect_grace)
         if (
             member.excuse is not None
             and view.state in _UNTROUBLED

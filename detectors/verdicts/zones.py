@@ -1,6 +1,7 @@
 """Verdicts on zones. While a zone is cut, its nodes follow it."""
 
 from collections import Counter
+from math import inf
 
 from zonewatch.detectors import lifecycle
 from zonewatch.detectors.records import Member, Zone
@@ -47,6 +48,8 @@ class ZoneJudge:
         strength = silence.strength(context, zone)
         if self._agents.answers(zone):
             zone.answered = context.now
+            if zone.away_as_planned > -inf and self._agents.sees_healed(zone):
+                zone.away_as_planned = -inf
         if cut is not None:
             self._blamed(zone, cut, silent=strength >= silence.CUT)
         elif context.stream.blind:

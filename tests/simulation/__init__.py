@@ -1,0 +1,1 @@
+"""A seeded model of a cluster, driving the real detector, mesh, actions, outbox and gate."""
