@@ -81,9 +81,9 @@ def _selects(selector: Mapping[str, Any] | None, labels: Mapping[str, str]) -> b
         return False
 
     def holds(term: Mapping[str, Any]) -> bool:
-        if term["operator"] in ("In", "NotIn"):
-            return (labels.get(term["key"]) in term["values"]) == (term["operator"] == "In")
-        return (term["key"] in labels) == (term["operator"] == "Exists")
+        key, values = term["key"], term.get("values")
+        found = labels.get(key) in values if values else key in labels
+        return found == (term["operator"] in ("In", "Exists"))
 
     exact: Mapping[str, str] = selector.get("matchLabels", {})
     return exact.items() <= labels.items() and all(map(holds, selector.get("matchExpressions", ())))

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from zonewatch.config.durations import parse_duration
 from zonewatch.config.text import printable
-from zonewatch.daemon.cli.durations import DURATION
 from zonewatch.daemon.cli.options import cluster_options
 
 if TYPE_CHECKING:
@@ -16,7 +16,15 @@ _LONGEST = 30 * 86400.0
 
 @click.command("pause")
 @cluster_options
-@click.option("--for", "seconds", type=DURATION, default="1h", show_default=True, help="How long.")
+@click.option(
+    "--for",
+    "seconds",
+    type=parse_duration,
+    metavar="DURATION",
+    default="1h",
+    show_default=True,
+    help="How long.",
+)
 @click.option("--reason", default="", metavar="TEXT", help="Shown with each refused action.")
 def command(settings: "Settings", seconds: float, reason: str) -> None:
     """Stop all actions in the cluster for a while. Marks stay, and events keep flowing."""

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from zonewatch.config.durations import parse_duration
 from zonewatch.config.errors import ZonewatchError
 from zonewatch.config.text import printable
-from zonewatch.daemon.cli.durations import DURATION
 from zonewatch.daemon.cli.options import cluster_options
 
 if TYPE_CHECKING:
@@ -24,7 +24,12 @@ _ADVICE = "run `zonewatch pause --for 1h` or stop it, then release again"
 @cluster_options
 @click.option("--all", "everything", is_flag=True, help="Release every node.")
 @click.option("--dry-run", is_flag=True, help="Only list the marks.")
-@click.option("--wait", type=DURATION, help="First wait this long for the controllers to stop.")
+@click.option(
+    "--wait",
+    type=parse_duration,
+    metavar="DURATION",
+    help="First wait this long for the controllers to stop.",
+)
 @click.option("--forget", is_flag=True, help="Then delete their Leases, journal and records.")
 def command(
     settings: "Settings",

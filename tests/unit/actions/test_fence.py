@@ -1,0 +1,150 @@
+import pytest
+from pydantic import ValidationError
+
+from tests.unit.actions.pictures import NOW, World
+from zonewatch.actions.fence import CLOUD_SHUTDOWN, Fence, Quorum, is_back
+from zonewatch.config.actions import ActionSettings
+from zonewatch.detectors import testimony
+
+OUT_OF_SERVICE = "node.kubernetes.io/out-of-service:NoExecute"
+SHUT_DOWN = {"spec": {"taints": [{"key": CLOUD_SHUTDOWN, "effect": "NoSchedule"}]}}
+
+
+class Scene(World):
+    """Zone c has been cut off for a minute, and agents confirm it."""
+
+    def __init__(self):
+        super().__init__({"fence": {"enabled": True, "http": {"url": "http://127.0.0.1/"}}})
+        [self.action] = self.planner.actions
+        self.action.fences = {}
+        self.view = self.picture.nodes["c-1"]
+        self.now = NOW + 60
+        self.judge("c", "partitioned", "confirmed")
+        self.testify()
+
+    def testify(self, lost=("c-1", "c-2"), majority=True):
+        said = testimony.Testimony(lost_nodes=frozenset(lost), hears_majority=majority)
+        self.picture.testimony = said
+
+    def record(self, node, phase, by="zonewatch", time=NOW + 30):
+        fence = Fence(node, f"uid-{node}", phase, by, "incident-c", time)
+        self.action.fences[fence.uid] = fence
+        return fence
+
+    def objection(self, *quorums):
+        found = self.action.objection_to_power_off(self.view, self.picture, quorums, self.now)
+        return found and found[0]
+
+
+@pytest.fixture
+def scene():
+    return Scene()
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (lambda scene: None, None),
+        (lambda scene: scene.testify(lost=["c-2"]), "NotConfirmed"),
+        (lambda scene: scene.testify(majority=False), "NotConfirmed"),
+        (lambda scene: scene.judge("c", "partitioned", "probable"), "NotConfirmed"),
+        (lambda scene: scene.judge("c", "maintenance", "confirmed"), "NotLost"),
+        (lambda scene: scene.judge("c", "recovering", "confirmed"), "NotLost"),
+        (lambda scene: setattr(scene.view, "last_heard", scene.now - 9), "NotLost"),
+        (lambda scene: setattr(scene.view, "last_heard", None), "NotLost"),
+        (lambda scene: setattr(scene.picture, "blind", True), "Blind"),
+        (lambda scene: setattr(scene.picture.cluster, "state", "degraded"), "ClusterIncident"),
+        (lambda scene: scene.record("c-2", "freed"), "Budget"),
+        (lambda scene: scene.record("c-2", "failed"), "Budget"),
+        (lambda scene: scene.record("c-1", "closed"), "Budget"),
+        (lambda scene: scene.record("c-2", "closed", time=NOW - 3600), None),
+        (lambda scene: scene.record("c-2", "freed", by="cloud"), None),
+        (lambda scene: scene.record("c-1", "failed"), None),
+    ],
+)
+def test_what_may_be_powered_off(scene, change, reason):
+    change(scene)
+    assert scene.objection() == reason
+
+
+@pytest.mark.parametrize(
+    ("members", "reason"),
+    [
+        (["a-1", "b-1", "c-1"], None),
+        (["a-1", "c-2"], None),
+        (["a-1", "c-1"], "QuorumNeedsIt"),
+        (["a-1", "c-1", "c-2"], "QuorumNeedsIt"),
+    ],
+)
+def test_a_node_that_etcd_needs_stays_on(scene, members, reason):
+    for name in members:
+        scene.write(name, {"metadata": {"labels": {"node-role.kubernetes.io/control-plane": ""}}})
+    assert scene.objection() == reason
+
+
+def test_a_node_that_a_declared_quorum_needs_stays_on(scene):
+    assert scene.objection(Quorum("zk", 3, ["a-1", "b-1", "c-1"])) is None
+    assert scene.objection(Quorum("zk", 3, ["a-1", "c-1"])) == "QuorumNeedsIt"
+    assert scene.objection(Quorum("zk", 3, ["a-1", "c-2", "c-1"])) == "QuorumNeedsIt"
+
+
+@pytest.mark.parametrize("phase", ["requested", "failed", "off", "freed"])
+def test_neither_time_nor_a_record_is_proof(scene, phase):
+    scene.record("c-1", phase)
+    scene.now += 86400
+    assert not scene.plan().changes
+
+
+def test_proof_expires_and_a_heartbeat_voids_it(scene):
+    scene.record("c-1", "off")
+    scene.action.verified_off["uid-c-1"] = scene.now
+    assert list(scene.plan().changes) == ["c-1"]
+    scene.now += 28
+    scene.view.last_heard = scene.now - 27
+    assert not scene.plan().changes
+    scene.view.last_heard = NOW
+    scene.now += 3
+    assert not scene.plan().changes
+
+
+def test_the_taint_stays_until_the_fence_is_closed(scene):
+    scene.record("c-1", "off", by="cloud")
+    scene.write("c-1", SHUT_DOWN)
+    scene.settle()
+    scene.judge("c", "healthy")
+    scene.settle()
+    assert OUT_OF_SERVICE in scene.taints("c-1")
+    scene.record("c-1", "closed")
+    scene.settle()
+    assert OUT_OF_SERVICE not in scene.taints("c-1")
+
+
+def test_somebody_elses_out_of_service_taint_is_never_lifted(scene):
+    theirs = {"key": "node.kubernetes.io/out-of-service", "effect": "NoExecute"}
+    scene.write("c-1", {"spec": {"taints": [theirs | {"value": "nodeshutdown"}]}})
+    scene.action.verified_off["uid-c-1"] = scene.now
+    scene.record("c-1", "off")
+    scene.settle()
+    scene.record("c-1", "closed")
+    scene.judge("c", "healthy")
+    scene.settle()
+    assert scene.taints("c-1") == {OUT_OF_SERVICE}
+
+
+def test_a_node_is_back_only_once_it_was_heard_and_has_recovered(scene):
+    fence = scene.record("c-1", "freed")
+    scene.judge("c", "healthy")
+    assert not is_back(scene.view, fence)
+    scene.view.last_heard = scene.now
+    assert is_back(scene.view, fence)
+    scene.judge("c", "recovering")
+    assert not is_back(scene.view, fence)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"action": "reboot"}, {"missing-as-off": "1"}, {"ip": "a\naction=reboot"}, {"password": "x"}],
+)
+def test_unsafe_agent_options_are_refused_by_name(options):
+    with pytest.raises(ValidationError, match=next(iter(options))):
+        ActionSettings(fence={"agent": {"command": "/bin/true", "nodes": {"a": options}}})

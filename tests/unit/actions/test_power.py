@@ -1,0 +1,81 @@
+import psutil
+import pytest
+
+from tests.servers.power_switch import PowerSwitch
+from tests.servers.programs import free_port, program
+from tests.unit.actions.pictures import World
+from zonewatch.config.actions import FenceSettings
+from zonewatch.daemon.acting.power import PowerError, switch_for, verify_off
+
+PATIENCE = 90
+
+
+@pytest.fixture
+def view():
+    return World().picture.nodes["c-1"]
+
+
+def script(tmp_path, text):
+    path = tmp_path / "fence_script"
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("fault", "says"),
+    [("refuses", "answered 503"), ("redirects", "answered 307"), ("garbles", "cannot read")],
+)
+async def test_an_endpoints_fault_is_no_proof(view, fault, says):
+    with PowerSwitch(fault) as endpoint, pytest.raises(PowerError, match=says):
+        await verify_off(
+            switch_for(FenceSettings(http={"url": endpoint.url})), view, PATIENCE, True
+        )
+    assert len(endpoint.asked_off()) == 1
+
+
+@pytest.mark.parametrize("fault", ["stays-on", "reboots"])
+async def test_a_node_that_does_not_stay_off_is_no_proof(view, fault):
+    with PowerSwitch(fault) as endpoint, pytest.raises(PowerError, match="no proof"):
+        await verify_off(switch_for(FenceSettings(http={"url": endpoint.url})), view, 1.3, True)
+
+
+async def test_an_unreachable_endpoints_url_stays_secret(view):
+    switch = switch_for(FenceSettings(http={"url": f"http://127.0.0.1:{free_port()}/?key=hush"}))
+    with pytest.raises(PowerError, match="cannot reach") as raised:
+        await switch.turn_off(view)
+    assert "hush" not in str(raised.value)
+
+
+async def test_a_real_agent_that_fails_is_no_proof(view):
+    options = {"type": "fail", "power_timeout": "1"}
+    switch = switch_for(
+        FenceSettings(agent={"command": program("fence_dummy"), "options": options})
+    )
+    with pytest.raises(PowerError, match="fence_dummy off exited with 1"):
+        await verify_off(switch, view, PATIENCE, True)
+
+
+async def test_an_agent_gets_its_options_on_standard_input_and_its_password_is_masked(
+    view, tmp_path
+):
+    (tmp_path / "password").write_bytes("hush\r\n".encode("utf-16"))
+    view.node.spec.provider_id = "aws:///eu-west-1c/i-123"
+    agent = {
+        "command": script(tmp_path, f"tee {tmp_path}/given; exit 1"),
+        "options": {"ip": "default", "plug": "{instance}"},
+        "nodes": {"c-1": {"ip": "{node}-bmc"}},
+        "password-file": tmp_path / "password",
+    }
+    with pytest.raises(PowerError, match=r"password=\*\*\*"):
+        await switch_for(FenceSettings(agent=agent)).turn_off(view)
+    given = (tmp_path / "given").read_text().split()
+    assert given == ["ip=c-1-bmc", "plug=i-123", "password=hush", "action=off"]
+
+
+async def test_an_agent_that_hangs_is_killed(view, tmp_path):
+    switch = switch_for(FenceSettings(agent={"command": script(tmp_path, "sleep 1000")}))
+    before = set(psutil.Process().children())
+    with pytest.raises(PowerError, match="no answer came"):
+        await verify_off(switch, view, 0.3, True)
+    assert set(psutil.Process().children()) <= before
