@@ -1,17 +1,21 @@
 """The safety limits: which marks the evidence allows, and how much may be acted on at once."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import groupby
+from typing import get_args
 
 from zonewatch.actions.claims import may_set
-from zonewatch.actions.wishes import CORDON, OUT_OF_SERVICE, PREFIX, Mark, Wish
+from zonewatch.actions.wishes import CORDON, OUT_OF_SERVICE, PREFIX, Effect, Mark, Wish
 from zonewatch.config.actions import LimitSettings
 from zonewatch.detectors.picture import Picture
 
 Objection = tuple[str, str]
 """A refusal's reason and message."""
+_NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?")
+_LONGEST_ANNOTATION = 4096
 _CUT_OFF = ("partitioned", "unreachable", "removed")
 _WELL = ("healthy", "recovered", "suspect")
 
@@ -47,6 +51,8 @@ def objection_to(mark: Mark, wish: Wish) -> Objection | None:
     """The weaker the evidence, the milder the mark."""
     if not may_set(mark):
         return "ForeignKey", f"{mark} is not a key that actions may set under {PREFIX}"
+    if not _is_valid(mark):
+        return "InvalidMark", f"the API server would refuse {mark!s:.200}"
     if mark == OUT_OF_SERVICE:
         if wish.powered_off and wish.scope == "node":
             return None
@@ -97,6 +103,19 @@ def leaves_a_zone(picture: Picture, name: str, acted_on: Collection[str]) -> boo
     if name in picture.zones and picture.zones[name].state in _WELL:
         return any(state in _WELL for state in others)
     return any(state not in _CUT_OFF for state in others)
+
+
+def _is_valid(mark: Mark) -> bool:
+    """A node's marks share one patch, so a bad one would keep the others off it."""
+    if mark == CORDON:
+        return True
+    if not isinstance(mark.value, str) or not _NAME.fullmatch(mark.key.partition("/")[2]):
+        return False
+    if mark.effect not in (get_args(Effect) if mark.kind == "taint" else ("",)):
+        return False
+    if mark.kind == "annotation":
+        return len(mark.value) <= _LONGEST_ANNOTATION
+    return not mark.value or bool(_NAME.fullmatch(mark.value))
 
 
 def _some(names: Sequence[str]) -> str:

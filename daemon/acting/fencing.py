@@ -42,7 +42,7 @@ class Fencer:
         self._switch = switch_for(action.settings)
         self._steps = Steps(replica)
         self._busy: set[str] = set()
-        self._resting: dict[str, float] = {}
+        self._resting: dict[str, tuple[float, object]] = {}
 
     async def run(self) -> None:
         self._action.fences = None
@@ -74,7 +74,11 @@ class Fencer:
             if fence.phase != "closed" and (view := rules.view_of(fence, picture)):
                 views[view.name] = view
         self._steps.keep_only(views)
-        self._resting = {name: until for name, until in self._resting.items() if until > now}
+        self._resting = {
+            name: (until, situation)
+            for name, (until, situation) in self._resting.items()
+            if until > now and name in views and situation == _situation(views[name])
+        }
         for name in sorted(views.keys() - self._busy - self._resting.keys()):
             if len(self._busy) < _AT_ONCE and self._has_work(views[name]):
                 self._busy.add(name)
@@ -87,14 +91,14 @@ class Fencer:
         return True
 
     async def _advance(self, view: NodeView) -> None:
-        rest = _LOOK_AGAIN
+        rest, situation = _LOOK_AGAIN, _situation(view)
         try:
             rest = await self._step(view)
         except ZonewatchError as error:
             self._steps.trouble(view, str(error))
         finally:
             self._busy.discard(view.name)
-            self._resting[view.name] = self._replica.now() + rest
+            self._resting[view.name] = self._replica.now() + rest, situation
 
     async def _step(self, view: NodeView) -> float:
         """Returns how long the node may be left alone."""
@@ -247,6 +251,11 @@ class Fencer:
         if picture.nodes.get(view.name) is not view:
             return "NotLost", "the Node was deleted"
         return self._stopped() or self._action.objection_to_power_off(view, picture, quorums, now)
+
+
+def _situation(view: NodeView) -> object:
+    """A change of it ends the node's rest."""
+    return view.state, view.incident, rules.shut_down_by_cloud(view)
 
 
 def _is_out_of_service(view: NodeView) -> bool:

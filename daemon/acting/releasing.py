@@ -11,6 +11,7 @@ from zonewatch.config.errors import InputError, ZonewatchError
 from zonewatch.daemon.acting.fence_record import FENCES
 from zonewatch.daemon.acting.pause import PAUSE, config_maps
 from zonewatch.daemon.controller import journal_format, leases
+from zonewatch.daemon.drill.marks import ANNOTATION as DRILL
 from zonewatch.daemon.kube.api import ApiError, Kube
 from zonewatch.daemon.kube.backoff import Backoff
 from zonewatch.detectors.objects import Node
@@ -21,17 +22,20 @@ _AT_ONCE = 8
 _TRIES = 12
 
 
-async def marked_nodes(kube: Kube, names: Sequence[str] = ()) -> list[Node]:
-    """Among these, or among all."""
-    marked, missing = [], set(names)
-    async for page in kube.pages(NODES, Node):
-        for node in page:
-            missing.discard(node.metadata.name)
-            if (not names or node.metadata.name in names) and release_patch(node):
-                marked.append(node)
-    if missing:
+async def find_nodes(kube: Kube, names: Sequence[str] = ()) -> list[Node]:
+    """These, or all."""
+    nodes: list[Node] = await kube.items(NODES, Node)
+    if missing := set(names) - {node.metadata.name for node in nodes}:
         raise InputError(f"there is no node called {', '.join(sorted(missing))}")
-    return marked
+    return [node for node in nodes if not names or node.metadata.name in names]
+
+
+def marked(nodes: Sequence[Node]) -> list[Node]:
+    return [node for node in nodes if release_patch(node)]
+
+
+def in_a_drill(nodes: Sequence[Node]) -> bool:
+    return any(DRILL in (node.metadata.annotations or ()) for node in nodes)
 
 
 async def release_nodes(

@@ -59,9 +59,13 @@ def command(
         async with connect(settings.kubernetes) as kube:
             if wait is not None and not dry_run:
                 await releasing.until_stopped(kube, namespace, wait)
-            marked = await releasing.marked_nodes(kube, nodes)
-            if not marked:
-                click.echo("No node carries a mark of zonewatch.")
+            found = await releasing.find_nodes(kube, nodes)
+            if releasing.in_a_drill(found):
+                click.echo(
+                    "A drill's cordons stay; `zonewatch drill --restore` undoes them.", err=True
+                )
+            if not (marked := releasing.marked(found)):
+                click.echo("No node carries a mark of zonewatch's actions.")
             if dry_run:
                 for node in marked:
                     _show(node, our_marks(node), "would remove")
@@ -91,7 +95,7 @@ async def _warn_of_controllers(kube: "Kube", namespace: str, nodes: Sequence[str
     running, _ = await asyncio.gather(
         releasing.running_replicas(kube, namespace), asyncio.sleep(releasing.LONGER_THAN_A_ROUND)
     )
-    if back := await releasing.marked_nodes(kube, nodes):
+    if back := releasing.marked(await releasing.find_nodes(kube, nodes)):
         raise ZonewatchError(f"a running controller has marked {len(back)} nodes again; {_ADVICE}")
     if paused := await read_pause(kube, namespace):
         note = f"Marks that are still wanted return after the pause ({paused})."

@@ -100,6 +100,16 @@ async def test_a_failed_fence_changes_nothing_and_is_tried_again(cluster, switch
         await until_announced(replica, "FencePodsFreed")
 
 
+async def test_a_failed_fence_frees_the_budget_once_its_node_is_back(cluster, switch):
+    switch.fault = "refuses"
+    async with acting(cluster, by_http(switch, **{"retry-after": "1h"})) as replica:
+        lose_zone_c(replica)
+        await soon(lambda: phases(cluster) == {"c-1": "failed"}, "the failure")
+        replica.picture.nodes["c-1"].last_heard = replica.now()
+        replica.judge("c", "healthy")
+        await soon(lambda: not phases(cluster), "the record to be dropped")
+
+
 async def test_the_budget_outlives_the_leader(cluster, switch):
     add_pod(cluster, "db-1", "c-2")
     async with acting(cluster, by_http(switch)) as replica:

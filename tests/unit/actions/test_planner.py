@@ -223,6 +223,9 @@ def test_a_later_versions_node_is_left_alone():
     [
         (Mark.taint("dedicated"), "ForeignKey"),
         (Mark.annotation(RECORD, "x"), "ForeignKey"),
+        (Mark.label("zonewatch.io/note", "two words"), "InvalidMark"),
+        (Mark.annotation("zonewatch.io/note", 5), "InvalidMark"),
+        (Mark.taint("zonewatch.io/note", "Never"), "InvalidMark"),
         (OUT_OF_SERVICE, "NoProof"),
         (CORDON, "NotConfirmed"),
     ],
