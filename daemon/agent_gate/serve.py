@@ -102,9 +102,10 @@ async def run(agent: Agent) -> None:
     settings = agent.settings
     listener = Listener(agent)
     endpoint = Endpoint(Doorkeeper(agent.node, listener, settings.gate.stable_for))
+    bind = str(settings.agents.bind) if settings.agents.bind else None
     try:
         server = await asyncio.start_server(
-            endpoint.serve, settings.agents.bind, settings.gate.port, limit=_LONGEST_REQUEST
+            endpoint.serve, bind, settings.gate.port, limit=_LONGEST_REQUEST
         )
     except OSError as error:
         raise ZonewatchError(f"gate.port {settings.gate.port}: {error}") from None

@@ -1,0 +1,159 @@
+"""The real wrapper, before an agent that says what each test needs."""
+
+import json
+import os
+import signal
+import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, urlsplit
+
+import pytest
+
+from tests.servers.programs import free_port
+from tests.servers.wrapper import Container, wrapper
+from tests.waiting import eventually
+from zonewatch.daemon.agent_gate.serve import question_of
+
+OPEN = {"open": True, "reason": "Majority", "message": "all is well", "fromTheFuture": 1}
+SHUT = {"open": False, "reason": "Minority", "message": "alone", "cut": True, "retryAfter": 0.02}
+
+
+class Agent(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.queries.append(urlsplit(self.path).query)
+        answer = self.server.answer
+        self.send_response(200 if answer["open"] else 503)
+        self.end_headers()
+        self.wfile.write(json.dumps(answer).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def agent():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Agent) as server:
+        server.answer, server.queries = OPEN, []
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def container(agent, tmp_path):
+    made = []
+
+    def make(*flags, address=agent.server_address):
+        made.append(Container(tmp_path / str(len(made)), address, "shop", "ledger", "1", *flags))
+        return made[-1]
+
+    yield make
+    for one in made:
+        one.kill()
+
+
+def test_it_installs_a_copy_that_runs(tmp_path):
+    for _ in range(2):
+        subprocess.run([wrapper(), "install", tmp_path], check=True)
+    assert os.listdir(tmp_path) == ["zonewatch-gate"]
+    assert b"usage" in subprocess.run([tmp_path / "zonewatch-gate"], capture_output=True).stderr
+
+
+@pytest.mark.parametrize(
+    ("command", "code"),
+    [
+        (("true",), 0),
+        (("sh", "-c", "exit 7"), 7),
+        (("sh", "-c", "kill -9 $$"), 137),
+        (("/no",), 127),
+    ],
+)
+def test_exit_codes_pass_through(container, command, code):
+    assert container().start(*command).process.wait(60) == code
+
+
+def test_signals_pass_through(container):
+    member = container()
+    assert member.start().until_started().signal(signal.SIGUSR1) == 42
+    assert member.start().until_started().signal(signal.SIGTERM) == 143
+
+
+def test_a_waiting_gate_says_why_and_can_be_stopped(agent, container):
+    agent.answer = SHUT
+    member = container().start().until("waiting (Minority): alone")
+    eventually(lambda: len(agent.queries) > 3, "further questions")
+    assert question_of(agent.queries[-1], "").was_cut
+    assert member.signal(signal.SIGTERM) == 143
+    assert not member.started
+
+
+def test_version_1_of_the_question_stays_as_it_is(agent, container):
+    container("--stable-for=5s").start().until_started()
+    assert dict(parse_qsl(agent.queries[0])) == {
+        "namespace": "shop",
+        "quorum": "ledger",
+        "uid": "1",
+        "stable-for": "5",
+    }
+
+
+def test_the_command_is_given_the_address_of_the_same_question(agent, container):
+    member = container().start("sh", "-c", 'echo "$ZONEWATCH_GATE_URL"')
+    member.until(f":{agent.server_address[1]}/v1/may-start?namespace=shop&quorum=ledger&uid=1")
+
+
+def test_on_trial_it_starts_and_only_reports(agent, container):
+    agent.answer = SHUT | {"retryAfter": 0}
+    member = container("--trial", "--exit-codes=42").start()
+    assert member.until("would have held (Minority)").until_started().signal(signal.SIGUSR1) == 42
+    member.start().until("would have held (Latched)").until_started()
+    assert question_of(agent.queries[0], "").trial
+
+
+def test_with_no_agent_it_waits_unless_the_workload_chose_otherwise(container):
+    nobody = ("127.0.0.1", free_port())
+    waits = container(address=nobody).start().until("waiting (NoAgent)")
+    container("--start-without-agent", address=nobody).start().until_started()
+    assert not waits.started
+
+
+def test_the_latch_holds_whatever_the_agent_says_until_a_majority_is_reached(agent, container):
+    agent.answer = OPEN | {"peers": ["", "", "127.0.0.1"], "stableFor": 0}
+    member = container("--exit-codes=42", f"--port={free_port()}")
+    assert member.start().until_started().signal(signal.SIGUSR1) == 42
+    for _ in range(2):
+        assert not member.start().until("reaches 2 of 4 members").started
+    question = question_of(agent.queries[-1], "")
+    assert (question.latch, question.exit_code) == ("cut", 42)
+
+    agent.answer = OPEN | {"peers": ["", "127.0.0.1"], "stableFor": 3600}
+    assert not member.until("waiting (LatchHealing)").started
+    agent.answer = OPEN | {"peers": ["", "127.0.0.1"], "stableFor": 0}
+    member.until("latch released").until_started()
+    assert "Latched" not in member.start().until_started().log
+
+
+def test_the_startup_probe_passes_only_while_the_command_runs(agent, container):
+    agent.answer = SHUT
+    member = container().start().until("waiting")
+    assert "has not opened" in member.probe("--limit=1ns").stderr
+    agent.answer = OPEN
+    eventually(lambda: member.probe().returncode == 0, "the probe to pass")
+    here = ("--host=127.0.0.1", f"--port={agent.server_address[1]}", "--timeout=60s")
+    assert member.probe(*here).returncode == 0
+    assert member.probe(*here, "--scheme=http").returncode == 0
+    agent.answer = SHUT
+    assert "503" in member.probe(*here, "--scheme=http").stderr
+    assert member.probe("--timeout=60s", "--", "/bin/true").returncode == 0
+    member.kill()
+    assert member.probe().returncode == 1
+
+
+def test_the_applications_own_startup_limit_still_ends_it(container):
+    member = container().start().until_started()
+    eventually(lambda: member.probe().returncode == 0, "the mark")
+    assert member.probe("--limit=1h", "--", "/bin/false").returncode == 1
+    assert member.process.poll() is None
+    member.probe("--limit=1ns", "--grace=1h", "--", "/bin/false")
+    assert member.process.wait(60) == 143
