@@ -177,7 +177,9 @@ class Prober:
         now, timing = time.monotonic(), self._timing
         stood_still = now - self._tick_at > timing.timeout / 4
         if beat := now >= self._beat_at:
-            self._beat_at = now + timing.interval
+            # Where the nodes' clocks agree, their probes arrive together and cost fewer wake-ups.
+            past_the_beat = (time.time() + timing.retry) % timing.interval - timing.retry
+            self._beat_at = now + timing.interval - past_the_beat
         self._tick_at = self._beat_at
         for contact in self.contacts.values():
             before = contact.hearing

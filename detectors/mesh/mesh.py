@@ -22,7 +22,7 @@ class Mesh:
         self._read_revision = -1
         self._news = False
         self._shape: _Shape = (frozenset(), None, False)
-        self._told_shape = self._shape
+        self._told_shape: _Shape = self._shape
         self._shape_since = 0.0
         self._unsettled_since: float | None = None
         self._told = Testimony()

@@ -1,0 +1,215 @@
+"""Real agents, a real replica and a real API server, on a network that can be cut."""
+
+import asyncio
+import contextlib
+import json
+import secrets
+import signal
+import socket
+
+import pytest
+
+from tests.servers.agents import Fleet
+from tests.servers.daemon import zonewatch
+from tests.waiting import eventually
+from zonewatch.config.agents import AgentSettings
+from zonewatch.daemon.agent.keys import Keyring
+from zonewatch.daemon.agent.memory import recall
+from zonewatch.daemon.agent.packets import Kind, Packet, Probe, Statement, unseal
+from zonewatch.daemon.mesh import tap
+from zonewatch.detectors.mesh.peers import node_id
+
+NODES = ("a-1", "b-1", "c-1", "c-2")
+QUICK = {"stable-for": "1s"}
+
+
+@pytest.fixture
+def fleet(cluster, kubelets, tmp_path):
+    kubelets.add_zones(a=1, b=1, c=2)
+    with Fleet(tmp_path, cluster.kubeconfig) as made:
+        yield made
+
+
+def meshed(fleet):
+    replica = fleet.replica("a", detection=QUICK)
+    fleet.start(*NODES)
+    fleet.until_meshed()
+    return replica
+
+
+def until_said(replica, subject, state, **cut):
+    def fits(event):
+        data = event["data"]
+        return data["state"] == state and cut.items() <= data.get("cut", {}).items()
+
+    found = eventually(
+        lambda: list(filter(fits, replica.events(subject))), f"{subject}: {state} {cut}"
+    )
+    return found[0]["data"]
+
+
+def until_heard(fleet, witness, **expected):
+    wanted = {node.replace("_", "-"): hearing for node, hearing in expected.items()}
+    agent = fleet.agents[witness]
+    eventually(lambda: wanted.items() <= agent.hears().items(), f"{witness} to say {wanted}")
+
+
+def until_reported(fleet, replica, witness, peer, hearing):
+    """By the way that `record` takes."""
+
+    async def watch():
+        settings = AgentSettings(key_file=fleet.key_file)
+        where = f"{replica.member.private}:{replica.member.port}"
+        async with asyncio.timeout(90), contextlib.aclosing(tap.reports(settings, where)) as heard:
+            async for report in heard:
+                if report.node == witness and report.peers.get(peer) == hearing:
+                    return
+
+    asyncio.run(watch())
+
+
+def verdicts(replica):
+    return [e["subject"] for e in replica.events() if e["data"]["state"] == "partitioned"]
+
+
+def test_a_cut_is_confirmed_while_leases_renew_and_each_agent_knows_its_side(fleet):
+    replica = meshed(fleet)
+    fleet.switch.cut("c", "ab")
+    assert until_said(replica, "zone/c", "partitioned", kind="full")["confidence"] == "confirmed"
+    eventually(lambda: fleet.agents["a-1"].status().side.standing == "majority", "a's side")
+
+    restarted = fleet.agents["c-1"]
+    eventually(lambda: len(recall(restarted.directory, "c-1").verified) == 3, "its peers on disk")
+    restarted.kill()
+    restarted.start(
+        new_address=True, controllers=[], **{"controller-port": fleet.settings["knock-port"]}
+    )
+    until_heard(fleet, "c-1", a_1="silent", b_1="silent", c_2="answers")
+    until_heard(fleet, "c-2", c_1="answers")
+    told = zonewatch("agent", "--status", "--state-dir", restarted.directory)
+    assert told.stdout.startswith("c-1 in zone c, minority: reaches c; has lost a, b\n")
+
+    fleet.switch.heal()
+    until_heard(fleet, "a-1", c_1="answers", c_2="answers")
+    replica.until_event("zone/c", "recovered")
+
+
+def test_a_replica_at_one_end_sees_the_direction_and_the_bridge(fleet):
+    replica = meshed(fleet)
+    fleet.switch.cut("b", "a", one_way=True)
+    until_heard(fleet, "a-1", b_1="silent")
+    until_reported(fleet, replica, "b-1", "a-1", "deaf")
+    until_said(replica, "zone/b", "partitioned", kind="one-way")
+    fleet.switch.cut("a", "b")
+    until_reported(fleet, replica, "b-1", "a-1", "silent")
+    until_said(replica, "zone/b", "partitioned", kind="partial", bridges=["c"])
+
+
+def test_an_agent_that_is_paused_killed_or_replaced_is_no_incident(fleet):
+    replica = meshed(fleet)
+    alone = fleet.agents["b-1"]
+
+    def until_all_report(hearing):
+        for witness in ("a-1", "c-1", "c-2"):
+            until_reported(fleet, replica, witness, "b-1", hearing)
+
+    alone.process.send_signal(signal.SIGSTOP)
+    until_all_report("mute")
+    alone.process.send_signal(signal.SIGCONT)
+    fleet.until_meshed()
+    alone.kill()
+    until_all_report("mute")
+    alone.start()
+    fleet.until_meshed()
+    assert alone.stop() == 0
+    until_all_report("left")
+    alone.start(new_address=True)
+    fleet.until_meshed()
+    assert not verdicts(replica)
+
+
+def test_a_key_replaced_in_one_step_reaches_agents_at_different_times(cluster, kubelets, tmp_path):
+    kubelets.add_zones(a=1, b=1)
+    with Fleet(tmp_path, cluster.kubeconfig, **{"key-overlap": "1h"}) as fleet:
+        replica = fleet.replica("a")
+        fleet.start("a-1", "b-1")
+        late = tmp_path / "late-key"
+        late.write_text(fleet.key_file.read_text())
+        fleet.agents["b-1"].kill()
+        fleet.agents["b-1"].start(**{"key-file": str(late)})
+        fleet.until_meshed()
+
+        draft = tmp_path / "draft"
+        draft.write_text(secrets.token_hex(32))
+        draft.replace(fleet.key_file)
+        replica.until_logged("have changed")
+        eventually(lambda: "have changed" in fleet.agents["a-1"].log, "the new key to be read")
+        fleet.switch.passed.clear()
+        eventually(lambda: len(fleet.switch.passed) > 12, "more probes")
+        fleet.until_meshed()
+        assert [agent.status().dropped["forged"] for agent in fleet.agents.values()] == [0, 0]
+
+
+def test_bad_packets_are_counted_and_no_reply_outgrows_its_request(fleet):
+    replica = fleet.replica("a")
+    fleet.start("a-1", "b-1")
+    fleet.until_meshed()
+    agent, keys = fleet.agents["a-1"], Keyring(fleet.key_file, 0)
+
+    def a_probe():
+        passed = list(fleet.switch.passed)
+        return [data for one, other, data in passed if (one.name, other.name) == ("b-1", "a-1")]
+
+    overheard = eventually(a_probe, "a probe")[0]
+    ping = Packet(Kind.PING, 7, node_id("a-1"), 7, 1, Probe(0, 0).pack())
+    report = Packet(Kind.REPORT, 7, 0, 7, 1, Statement([]).pack())
+    bad = {
+        "forged": ping.seal(b"another key"),
+        "replayed": overheard,
+        "oversized": ping._replace(body=bytes(5000)).seal(keys.signing),
+        "garbled": b"GET / HTTP/1.1\r\n\r\n",
+    }
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as sender:
+        sender.settimeout(90)
+        for why, data in bad.items():
+            before = agent.status().dropped[why]
+            sender.sendto(data, (agent.member.private, agent.member.port))
+            eventually(lambda w=why, n=before: agent.status().dropped[w] > n, f"a {why} packet")
+        newer = ping._replace(stamp=2, body=ping.body + b"a later version's field")
+        for request, version, member, kind in (
+            (ping, 1, agent.member, Kind.PONG),
+            (newer, 9, agent.member, Kind.PONG),
+            (report, 1, replica.member, Kind.RECEIPT),
+        ):
+            data = request.seal(keys.signing, version)
+            sender.sendto(data, (member.private, member.port))
+            reply = sender.recv(65536)
+            assert unseal(reply, keys)[0].kind == kind
+            assert len(reply) <= len(data)
+
+
+def test_a_firewall_on_day_one_is_unverified_and_a_deaf_leader_yields(fleet, cluster):
+    def leader():
+        lease = cluster.api.find(
+            "/apis/coordination.k8s.io/v1/namespaces/zonewatch/leases/zonewatch"
+        )
+        return lease and lease["spec"].get("holderIdentity")
+
+    def advice():
+        flags = ("--local", "--config", first.config, "--kubeconfig", cluster.kubeconfig)
+        checks = json.loads(zonewatch("doctor", *flags, "-o", "json").stdout)["checks"]
+        return [check["fix"] for check in checks if "between zones a and b" in check["message"]]
+
+    fleet.switch.cut("a", "b")
+    first = fleet.replica("c", ha=True)
+    eventually(lambda: leader() == "replica-c", "the first replica to lead")
+    fleet.replica("a", ha=True)
+    fleet.start(*NODES)
+    until_heard(fleet, "a-1", b_1="never")
+    assert f"UDP ports {fleet.settings['probe-port']}" in eventually(advice, "doctor's advice")[0]
+
+    fleet.switch.heal()
+    fleet.until_meshed()
+    fleet.switch.cut("c", "ab")
+    eventually(lambda: leader() == "replica-a", "the replica that hears more to lead")
+    until_said(fleet.replicas["a"], "zone/c", "partitioned", kind="full")
