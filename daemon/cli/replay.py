@@ -1,5 +1,6 @@
 """`zonewatch replay`."""
 
+import sys
 from pathlib import Path
 
 import click
@@ -21,7 +22,7 @@ def command(file: Path, config: Path | None, output: str) -> None:
     from zonewatch.sinks.record import follows_zone
     from zonewatch.sinks.stdout import text_line
 
-    stdout = click.get_binary_stream("stdout")
+    stdout = sys.stdout.buffer
     try:
         for event in replay(read_recording(file), settings_from(config)):
             if output == "jsonl":

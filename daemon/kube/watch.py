@@ -53,7 +53,7 @@ class Mirror(Generic[T]):
     def __init__(self, kube: Kube, path: str, kind: type[T], **query: Any) -> None:
         self._kube = kube
         self._path = path
-        self._kind = kind
+        self._kind: Any = kind
         self._query = query
         self._version = ""
         self._complaint = (0, -_REPEAT_COMPLAINT_AFTER)
@@ -136,7 +136,7 @@ class Mirror(Generic[T]):
 
     async def _watch(self) -> None:
         seconds = random.randint(*_WATCH_SECONDS)
-        query = self._query | {
+        query: dict[str, Any] = self._query | {
             "watch": "true",
             "allowWatchBookmarks": "true",
             "resourceVersion": self._version,
@@ -146,7 +146,7 @@ class Mirror(Generic[T]):
         async with self._kube.stream(self._path, query, silence=seconds + 5) as response:
             self.watched = True
             async for lines in line_batches(response):
-                frames = []
+                frames: list[Any] = []
                 for line in lines:
                     try:
                         frame = decode(line)

@@ -1,13 +1,18 @@
 """`zonewatch run` between a real API server and a real broker, with each of them killed midway."""
 
 import json
+import signal
 
 import pytest
 
-from tests.servers.daemon import Daemon, zonewatch
+from tests.servers.children import spawn
+from tests.servers.daemon import COMMAND, Daemon, zonewatch
 from tests.servers.kafka import NODE_TOPIC, Kafka
 from tests.servers.receiver import SECRET, Receiver
 from tests.waiting import eventually
+from zonewatch.config.settings import Settings
+from zonewatch.daemon.recordings.playback import replay
+from zonewatch.daemon.recordings.reader import read_recording
 
 TAINT = "zonewatch.io/partitioned"
 
@@ -40,7 +45,7 @@ def daemon(kafka, cluster, kubelets, receiver, tmp_path):
     flags = ["--taint", "--kafka", kafka.bootstrap]
     with Daemon(tmp_path, cluster.kubeconfig, settings, *flags) as started:
         yield started.until_ready()
-        print(started.log)
+        print(started.log[-6000:])
 
 
 def tainted(cluster):
@@ -140,11 +145,19 @@ def test_a_recording_replays_to_the_verdict_and_holds_no_secret(cluster, kubelet
     container["env"] = [{"name": "KEY", "value": "hunter2"}]
     pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "keeper"}}
     cluster.kubectl("apply", "-f-", input=json.dumps(pod | {"spec": {"containers": [container]}}))
+    recording, so_far = tmp_path / "cut.jsonl", tmp_path / "so-far.jsonl"
+    recorder = spawn([*COMMAND, "record", recording, "--kubeconfig", cluster.kubeconfig])
+
+    def shows_the_cut():
+        so_far.write_bytes(recording.read_bytes().rpartition(b"\n")[0])
+        events = replay(read_recording(so_far), Settings())
+        return ("zone/c", "partitioned") in [(one.subject, one.state) for one in events]
+
+    eventually(lambda: recording.exists() and '"keeper"' in recording.read_text(), "the pod")
     kubelets.silence("c")
-    recording = tmp_path / "cut.jsonl"
-    done = zonewatch("record", recording, "--for", "14s", "--kubeconfig", cluster.kubeconfig)
-    assert done.returncode == 0, done.stderr
-    assert '"keeper"' in recording.read_text()
+    eventually(shows_the_cut, "the cut to show in the recording", every=1)
+    recorder.send_signal(signal.SIGINT)
+    assert recorder.wait(60) == 0
     assert "hunter2" not in recording.read_text()
 
     again = zonewatch("record", recording, "--kubeconfig", cluster.kubeconfig)
