@@ -9,6 +9,9 @@ from zonewatch.detectors.mesh.report import Hearing, Report
 
 Pair = tuple[str, str]
 
+_FOUND_WITHIN = 30.0
+"""How long witnesses may go on probing the former address of an agent that was replaced."""
+
 
 @dataclass(slots=True)
 class Count:
@@ -31,7 +34,8 @@ class Tally:
         self.reports: dict[str, Report] = {}
         self.reported_at: dict[str, float] = {}
         self.zone_reported_at: dict[str, float] = {}
-        self.departed: set[str] = set()
+        self.departed: dict[str, float | None] = {}
+        """Agents that said goodbye, with the time of their return. Their silence is excused."""
         self.revision = 0
         """Rises when what is said changes, and not when it is merely repeated."""
         self._counted: dict[str, list[tuple[Pair, Hearing]]] = {}
@@ -48,9 +52,15 @@ class Tally:
             self.zone_reported_at[zone] = now
         if former is None or former.peers != report.peers:
             self._replace_opinions(node, former.peers if former else {}, report.peers, now)
-        if report.leaving != (node in self.departed):
-            self.departed ^= {node}
+        if report.leaving:
+            self.departed[node] = None
             self._recount(self.opinions.get(node, ()))
+        elif node in self.departed:
+            returned = self.departed[node] = self.departed[node] or now
+            found = "answers" in report.peers.values() and node not in self.silent_since
+            if found or now - returned > _FOUND_WITHIN:
+                del self.departed[node]
+                self._recount(self.opinions.get(node, ()))
 
     def expire(self, now: float) -> None:
         while self._expiries and self._expiries[0][0] <= now:
@@ -76,7 +86,7 @@ class Tally:
 
     def _drop(self, node: str) -> None:
         self.reported_at.pop(node, None)
-        self.departed.discard(node)
+        self.departed.pop(node, None)
 
     def _replace_opinions(
         self, witness: str, old: dict[str, Hearing], new: dict[str, Hearing], now: float
@@ -106,7 +116,7 @@ class Tally:
             if home is None or witness not in self.reports:
                 continue
             self._counted[witness] = [
-                ((home, zone), "left" if peer in self.departed else hearing)
+                ((home, zone), "left" if hearing == "silent" and peer in self.departed else hearing)
                 for peer, hearing in self.reports[witness].peers.items()
                 if (zone := self.zone_of.get(peer)) is not None and zone != home
             ]

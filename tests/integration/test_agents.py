@@ -10,7 +10,8 @@ import socket
 import pytest
 
 from tests.servers.agents import Fleet
-from tests.servers.daemon import zonewatch
+from tests.servers.children import spawn
+from tests.servers.daemon import COMMAND, environment, zonewatch
 from tests.waiting import eventually
 from zonewatch.config.agents import AgentSettings
 from zonewatch.daemon.agent.keys import Keyring
@@ -213,3 +214,34 @@ def test_a_firewall_on_day_one_is_unverified_and_a_deaf_leader_yields(fleet, clu
     fleet.switch.cut("c", "ab")
     eventually(lambda: leader() == "replica-a", "the replica that hears more to lead")
     until_said(fleet.replicas["a"], "zone/c", "partitioned", kind="full")
+
+
+def test_a_recording_carries_the_reports_and_replays_to_the_same_verdict(fleet, cluster, tmp_path):
+    def times_of(node, said):
+        whole_lines = file.read_text().split("\n")[:-1] if file.exists() else []
+        lines = [line for line in map(json.loads, whole_lines) if line["resource"] == "agents"]
+        ours = [line for line in lines if line["event"]["node"] == node]
+        return [
+            line["t"]
+            for line in ours
+            if set(map(line["event"]["peers"].get, ("c-1", "c-2"))) == {said}
+        ]
+
+    def both_said_for_a_while(said):
+        spans = [times_of(node, said) for node in ("a-1", "b-1")]
+        return all(spans) and min(span[-1] for span in spans) - max(span[0] for span in spans) > 3
+
+    replica, file = meshed(fleet), tmp_path / "cut.jsonl"
+    flags = ["--config", replica.config, "--kubeconfig", cluster.kubeconfig]
+    flags += ["--agents", f"{replica.member.private}:{replica.member.port}"]
+    recorder = spawn([*COMMAND, "record", file, *flags], tmp_path / "log", env=environment())
+    try:
+        eventually(lambda: times_of("a-1", "answers"), "reports in the recording")
+        fleet.switch.cut("c", "ab")
+        eventually(lambda: both_said_for_a_while("silent"), "the cut in the recording")
+    finally:
+        recorder.terminate()
+        recorder.wait()
+    replayed = map(json.loads, zonewatch("replay", file, "-o", "jsonl").stdout.splitlines())
+    told = {(one["subject"], one["data"]["state"], one["data"]["confidence"]) for one in replayed}
+    assert ("zone/c", "partitioned", "confirmed") in told

@@ -129,6 +129,17 @@ def test_one_lost_node_is_no_cut_even_while_its_neighbours_agent_is_replaced():
     assert cluster.mesh.answered_at("c0") < 1 < cluster.mesh.answered_at("b0")
 
 
+def test_a_replaced_agent_is_excused_until_witnesses_that_missed_its_goodbye_have_found_it():
+    cluster = Cluster((1, 1, 1))
+    cluster.mesh.report(Report(node="c0", peers={}, leaving=True), cluster.now)
+    cluster.run(5, off={"c0"})
+    cluster.mesh.report(Report(node="c0", peers={}), cluster.now)
+    cluster.run(2, off={"c0"})
+    cluster.run(2)
+    assert cluster.blamed() == set()
+    assert cluster.run(1, off={"c0"}).cut.blamed == {"c"}
+
+
 def test_one_witness_is_not_enough():
     def paranoid(report):
         peers = dict.fromkeys(report.peers, "silent") if report.node == "b0" else {}
