@@ -42,7 +42,7 @@ def play(name, timed):
     print(f"\n== {name}: {module.__doc__.splitlines()[0]}")
     prepare(module)
     with Lab(name) as lab:
-        story, origin = Story(lab, timed), time.time()
+        story, start = Story(lab, timed), time.time()
         try:
             with contextlib.suppress(Broken):
                 module.play(lab, story)
@@ -51,7 +51,7 @@ def play(name, timed):
             story.check("the story ran to its end", False, f"\n{traceback.format_exc()}")
         if story.broken:
             _describe(lab)
-        timeline.show(lab.record, origin)
+        timeline.show(lab.record, start)
     for promise in story.broken:
         print(f"FAIL  {name}: {promise.splitlines()[0]}")
     print(f"Logs: {lab.logs_folder}")

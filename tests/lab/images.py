@@ -9,6 +9,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import tarfile
 import tempfile
 import time
@@ -102,6 +103,11 @@ def zonewatch():
 
     def build(name):
         print("Building zonewatch's image")
+        # Found only in the lab, a broken import would cost everyone in the queue a turn.
+        parts = [
+            f"zonewatch.daemon.{p.parent.name}.part" for p in REPOSITORY.glob("daemon/*/part.py")
+        ]
+        run(sys.executable, "-c", f"import zonewatch.daemon.controller.running, {', '.join(parts)}")
         (cache := HOME / "build-cache").mkdir(exist_ok=True)
         go = run("go", "env", "GOROOT").stdout.strip()
         _buildah(

@@ -138,6 +138,11 @@ class Lab(Cluster):
         return eventually(ready_leader, "a leader", every=0.3)
 
     def _rolled_out(self):
+        for pod in self.pods(layout.NAMESPACE):
+            statuses = pod.raw["status"].get("containerStatuses", [])
+            if pod.restarts > 1 and not any(status["ready"] for status in statuses):
+                last = "\n".join(line.text for line in self.logs(pod.name, pod.namespace)[-25:])
+                assert pod.deleting, f"{pod.name} keeps crashing:\n{last}"
         apps = f"/apis/apps/v1/namespaces/{layout.NAMESPACE}"
         deployment = self.api.get(f"{apps}/deployments/zonewatch")
         wanted, status = deployment["spec"]["replicas"], deployment["status"]

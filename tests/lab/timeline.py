@@ -8,11 +8,13 @@ _TOGETHER = 2.0
 _NAMED = 4
 
 
-def show(record, origin):
-    """Like lines within two seconds become one. Seconds count from `origin`."""
+def show(record, start):
+    """Like lines within two seconds become one. Seconds count from the first cut."""
+    cuts = (moment for moment, who, text, _ in record.lines if (who, text[:4]) == ("lab", "cut "))
+    origin = next(cuts, start)
     rows, latest = [], {}
     for moment, who, text, subject in list(record.lines):
-        if moment < origin or who == "story":
+        if moment < start or who == "story":
             continue
         row = latest.get((who, text))
         if row is None or not subject or moment - row[0] > _TOGETHER:
