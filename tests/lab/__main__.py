@@ -41,7 +41,7 @@ def play(name, timed):
     module = load(name)
     print(f"\n== {name}: {module.__doc__.splitlines()[0]}")
     prepare(module)
-    with Lab(name) as lab:
+    with Lab(name, alone=not timed) as lab:
         story, start = Story(lab, timed), time.time()
         try:
             with contextlib.suppress(Broken):

@@ -5,11 +5,8 @@ import os
 import time
 from pathlib import Path
 
-from tests.lab.layout import RUN
-
 ROOT = Path("/sys/fs/cgroup")
 UNIFIED = (ROOT / "cgroup.controllers").exists()
-_MADE = RUN / "cgroups"
 _WEIGHT = 10
 
 
@@ -45,14 +42,18 @@ def _weigh(path, weight):
 
 
 class Cgroups:
+    def __init__(self, register):
+        """`register` is the file that names what `remove_all` must remove."""
+        self._register = register
+
     def __enter__(self):
         self._own = _own()
         # Version 2 lets only the root have both processes and children with controllers.
         self._labs = {
-            controllers: (ROOT if UNIFIED else path) / "zonewatch-lab"
+            controllers: (ROOT if UNIFIED else path) / f"zonewatch-lab.{os.getpid()}"
             for controllers, path in self._own.items()
         }
-        _MADE.write_text("\n".join(map(str, self._labs.values())))
+        self._register.write_text("\n".join(map(str, self._labs.values())))
         for path in self._labs.values():
             _weigh(_make(path), _WEIGHT)
         self._cpu = [key for key in self._labs if UNIFIED or "cpu" in key.split(",")]
@@ -69,17 +70,17 @@ class Cgroups:
         return {key: str(_weigh(_make(path / name), weight)) for key, path in self._labs.items()}
 
 
-def remove_all():
-    if not _MADE.exists():
+def remove_all(register):
+    if not register.exists():
         return
-    remaining = _MADE.read_text().splitlines()
+    remaining = register.read_text().splitlines()
     deadline = time.monotonic() + 20
     while remaining := [top for top in remaining if not _remove(top)]:
         if time.monotonic() > deadline:
             print(f"Processes are still running in {remaining[0]}")
             return
         time.sleep(0.05)
-    _MADE.unlink()
+    register.unlink()
 
 
 def _remove(top):

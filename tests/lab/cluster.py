@@ -26,7 +26,9 @@ BOOT_PATIENCE = 300
 class Cluster:
     """A context manager. The thread that enters it is inside the lab's network until it leaves."""
 
-    def __init__(self, name):
+    def __init__(self, name, alone=False):
+        """`alone` shares the machine with no other lab, whatever the number of slots."""
+        self._alone = alone
         self.name = name
         self.logs_folder = LOGS / name
         self.hosts = {}
@@ -36,17 +38,18 @@ class Cluster:
         images.busybox()
         jars = classpath()
         with contextlib.ExitStack() as stack:
-            stack.enter_context(machine.turn(self.name))
-            stack.enter_context(machine.clean_slate())
+            stack.enter_context(machine.turn(self.name, self._alone))
+            register = stack.enter_context(machine.clean_slate())
             shutil.rmtree(self.logs_folder, ignore_errors=True)
             self.logs_folder.mkdir(parents=True)
             self.record = Record(self.logs_folder)
-            cgroups = stack.enter_context(Cgroups())
+            cgroups = stack.enter_context(Cgroups(register))
             self.network = stack.enter_context(Network())
             for name in layout.HOSTS:
                 self.hosts[name] = Host(name, self.network, cgroups, self.logs_folder)
                 stack.callback(self.hosts[name].power_off)
-            self._boot(stack, jars)
+            with machine.lock("boot"):
+                self._boot(stack, jars)
             self._stack = stack.pop_all()
         return self
 

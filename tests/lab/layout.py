@@ -1,5 +1,6 @@
 """Names and addresses. They exist only inside the lab's network namespaces."""
 
+import os
 from pathlib import Path
 
 REGION = "lab"
@@ -18,7 +19,7 @@ POD_NETWORK = "10.78.0.0/16"
 SERVICE_NETWORK = "10.79.0.0/24"
 API_SERVICE = "10.79.0.1"
 
-STATE = Path("/var/tmp/zonewatch-lab")
+STATE = Path(f"/var/tmp/zonewatch-lab.{os.getpid()}")
 """A tmpfs that holds every host's disk."""
 RUN = Path("/run/zonewatch-lab")
 """The queue, and what the next lab must clear after a crash."""

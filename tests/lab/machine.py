@@ -32,41 +32,79 @@ def require():
 
 
 @contextlib.contextmanager
-def turn(name):
-    """One lab at a time, first come first served. A ticket is void once its process is gone."""
-    queue = RUN / "queue"
-    queue.mkdir(parents=True, exist_ok=True)
-    with open(RUN / "lock", "w") as lock, contextlib.ExitStack() as stack:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        earlier = sorted(queue.iterdir())
-        ticket = queue / f"{time.monotonic_ns():020}.{name}.{os.getpid()}"
-        fcntl.flock(stack.enter_context(open(ticket, "w")), fcntl.LOCK_EX)
-        stack.callback(ticket.unlink, missing_ok=True)
-        fcntl.flock(lock, fcntl.LOCK_UN)
-        if earlier:
-            print("Waiting for", ", ".join(other.name.split(".")[1] for other in earlier))
-        for other in earlier:
-            with contextlib.suppress(FileNotFoundError), open(other) as held:
-                fcntl.flock(held, fcntl.LOCK_SH)
-                other.unlink()
+def lock(name):
+    RUN.mkdir(exist_ok=True)
+    with open(RUN / name, "w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
         yield
 
 
 @contextlib.contextmanager
-def clean_slate():
-    """Hosts die with the lab's process, so a crash leaves only the tmpfs and empty cgroups."""
-    _clear()
+def turn(name, alone=False):
+    """First come, first served. One lab runs at a time, unless the file `slots` allows more."""
+    queue = RUN / "queue"
+    with contextlib.ExitStack() as stack:
+        with lock("lock"):
+            queue.mkdir(exist_ok=True)
+            earlier = list(filter(_is_held, sorted(queue.iterdir())))
+            ticket = queue / f"{time.monotonic_ns():020}.{name}.{os.getpid()}{'.alone' * alone}"
+            fcntl.flock(stack.enter_context(open(ticket, "w")), fcntl.LOCK_EX)
+            stack.callback(ticket.unlink, missing_ok=True)
+        if earlier:
+            print("Ahead in the queue:", ", ".join(other.name.split(".")[1] for other in earlier))
+        while len(earlier := list(filter(_is_held, earlier))) >= _slots([ticket, *earlier]):
+            time.sleep(0.3)
+        yield
+
+
+def _slots(tickets):
+    if any(ticket.suffix == ".alone" for ticket in tickets) or not (RUN / "slots").exists():
+        return 1
+    return int((RUN / "slots").read_text() or 1)
+
+
+def _is_held(ticket):
+    """A ticket is void once its process is gone."""
     try:
+        with open(ticket) as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            ticket.unlink()
+    except BlockingIOError:
+        return True
+    except FileNotFoundError:
+        pass
+    return False
+
+
+@contextlib.contextmanager
+def clean_slate():
+    """Hosts die with the lab's process, so a crash leaves only the tmpfs and empty cgroups.
+
+    Yields the file in which to register the cgroups.
+    """
+    own = RUN / STATE.name
+    with contextlib.ExitStack() as stack:
+        with lock("lock"):
+            for register in RUN.glob(f"{STATE.stem}.*"):
+                with open(register) as file, contextlib.suppress(BlockingIOError):
+                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    _clear(register)
+            fcntl.flock(stack.enter_context(open(own, "w")), fcntl.LOCK_EX)
+        stack.callback(_clear_own, own)
         STATE.mkdir(mode=0o700)
         run("mount", "-t", "tmpfs", "-o", "mode=700", "zonewatch-lab", STATE)
-        yield
-    finally:
-        _clear()
+        yield own
 
 
-def _clear():
-    cgroups.remove_all()
-    if STATE.is_mount():
-        run("umount", "--lazy", STATE)
-    if STATE.exists():
-        STATE.rmdir()
+def _clear_own(register):
+    with lock("lock"):
+        _clear(register)
+
+
+def _clear(register):
+    state = STATE.with_name(register.name)
+    if state.is_mount():
+        run("umount", "--lazy", state)
+    if state.exists():
+        state.rmdir()
+    cgroups.remove_all(register)
