@@ -29,7 +29,7 @@ def hearing(lab):
 def side(lab, pod):
     """The agent's own last word on it."""
     said = [line.text for line in lab.logs(pod.name, layout.NAMESPACE) if ": reaches " in line.text]
-    return said[-1].split(maxsplit=2)[2] if said else ""
+    return json.loads(said[-1])["message"] if said else ""
 
 
 def until_meshed(lab):
