@@ -12,8 +12,6 @@ import (
 const (
 	defaultRetry = time.Second
 	repeatReason = time.Minute
-	// An agent that restarts is back within this time, and should not count as absent.
-	agentPatience = 10 * time.Second
 )
 
 type gate struct {
@@ -57,7 +55,9 @@ func (g *gate) wait() {
 			say("open: %s", verdict.Message)
 			return
 		}
-		if verdict.Reason != said || time.Since(saidAt) > repeatReason {
+		if verdict.Reason == "LatchReleased" {
+			say("latch released: %s", verdict.Message)
+		} else if verdict.Reason != said || time.Since(saidAt) > repeatReason {
 			say("waiting (%s): %s", verdict.Reason, verdict.Message)
 			said, saidAt = verdict.Reason, time.Now()
 		}
@@ -71,7 +71,7 @@ func (g *gate) wait() {
 
 func (g *gate) try() answer {
 	query := url.Values{}
-	held, latched := g.latch.check()
+	latched := g.latch.ExitCode != 0
 	if latched {
 		query.Set("latch", g.latch.phase())
 		query.Set("exit-code", strconv.Itoa(g.latch.ExitCode))
@@ -88,7 +88,7 @@ func (g *gate) try() answer {
 		g.latch.learn(verdict)
 	}
 	if latched {
-		return held
+		return g.latch.check()
 	}
 	return verdict
 }
@@ -98,7 +98,7 @@ func (g *gate) withoutAgent(err error) answer {
 		g.silentSince = time.Now()
 	}
 	// An agent that has seen the cut and then fell silent has not said that it healed.
-	open := g.startWithoutAgent && !g.wasCut && time.Since(g.silentSince) >= agentPatience
+	open := g.startWithoutAgent && !g.wasCut && time.Since(g.silentSince) >= g.agentPatience
 	message := fmt.Sprintf("no zonewatch agent answers on this node: %v", err)
 	return answer{Open: open, Reason: "NoAgent", Message: message}
 }

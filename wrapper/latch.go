@@ -16,17 +16,18 @@ import (
 // latch keeps a member down after a declared exit code, whatever the agent says, until the pod
 // itself has reached a majority of the members on their port for stable-for.
 type latch struct {
-	Version   int      `json:"version"`
-	ExitCode  int      `json:"exitCode"`
-	Peers     []string `json:"peers"`
-	StableFor float64  `json:"stableFor"`
+	Version  int `json:"version"`
+	ExitCode int `json:"exitCode"`
 
-	options      options
+	options options
+	// Only peers named since the exit count: at the last start, most may not have existed.
+	peers        []string
+	stableFor    time.Duration
 	reachedSince time.Time
 }
 
 func loadLatch(o options) *latch {
-	l := &latch{Version: 1, StableFor: 30, options: o}
+	l := &latch{Version: 1, options: o}
 	content, err := os.ReadFile(l.path())
 	if len(o.exitCodes) > 0 && err == nil && json.Unmarshal(content, l) != nil {
 		say("%s is damaged, so it counts as latched", l.path())
@@ -41,7 +42,7 @@ func (l *latch) path() string {
 
 // set keeps the exit code, or clears the latch with 0.
 func (l *latch) set(exitCode int) error {
-	l.ExitCode, l.reachedSince = exitCode, time.Time{}
+	l.ExitCode, l.peers, l.reachedSince = exitCode, nil, time.Time{}
 	content, err := json.Marshal(l)
 	if err != nil {
 		return err
@@ -60,7 +61,7 @@ func (l *latch) take() int {
 
 func (l *latch) learn(verdict answer) {
 	if verdict.Peers != nil {
-		l.Peers, l.StableFor = verdict.Peers, verdict.StableFor
+		l.peers, l.stableFor = verdict.Peers, seconds(verdict.StableFor)
 	}
 }
 
@@ -71,35 +72,27 @@ func (l *latch) phase() string {
 	return "healing"
 }
 
-// check tries the members once, and says why the latch still holds, if it does.
-func (l *latch) check() (answer, bool) {
-	if l.ExitCode == 0 {
-		return answer{}, false
-	}
+// check tries the members once, and says why the latch holds, or releases it.
+func (l *latch) check() answer {
 	left := fmt.Sprintf("this member left with exit code %d", l.ExitCode)
-	if l.Peers == nil {
-		return answer{Reason: "Latched", Message: left + ", and no agent has named the others"}, true
+	if l.peers == nil {
+		return answer{Reason: "LatchBlind", Message: left + ", and no agent has named the others"}
 	}
-	reached, members := 1+countReached(l.Peers, l.options.port), 1+len(l.Peers)
+	reached, members := 1+countReached(l.peers, l.options.port), 1+len(l.peers)
 	count := fmt.Sprintf("reaches %d of %d members on port %d", reached, members, l.options.port)
 	if 2*reached <= members {
 		l.reachedSince = time.Time{}
-		return answer{Reason: "Latched", Message: left + ", and " + count}, true
+		return answer{Reason: "Latched", Message: left + ", and " + count}
 	}
 	if l.reachedSince.IsZero() {
 		l.reachedSince = time.Now()
 	}
-	stableFor := l.options.stableFor
-	if stableFor < 0 {
-		stableFor = seconds(l.StableFor)
+	if time.Since(l.reachedSince) < l.stableFor {
+		message := fmt.Sprintf("%s; it %s, which must hold for %s", left, count, l.stableFor)
+		return answer{Reason: "LatchHealing", Message: message}
 	}
-	if time.Since(l.reachedSince) < stableFor {
-		message := fmt.Sprintf("%s; it %s, which must hold for %s", left, count, stableFor)
-		return answer{Reason: "LatchHealing", Message: message}, true
-	}
-	say("latch released: this member %s", count)
 	l.take()
-	return answer{}, false
+	return answer{Reason: "LatchReleased", Message: "this member " + count, RetryAfter: 0.001}
 }
 
 // countReached counts a refusal too: the member is down, but the network is not.

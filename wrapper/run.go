@@ -20,6 +20,7 @@ type options struct {
 	port              int
 	exitCodes         map[int]bool
 	stableFor         time.Duration
+	agentPatience     time.Duration
 	trial             bool
 	startWithoutAgent bool
 }
@@ -34,6 +35,7 @@ func parseRun(arguments []string) (options, []string) {
 	flags.DurationVar(&o.stableFor, "stable-for", -1, "how long a heal must hold; unset: ask the agent")
 	flags.BoolVar(&o.trial, "trial", false, "only report what would have been held")
 	flags.BoolVar(&o.startWithoutAgent, "start-without-agent", false, "start if no agent answers")
+	flags.DurationVar(&o.agentPatience, "agent-patience", 10*time.Second, "but only after this long")
 	flags.Func("exit-codes", "codes that mean: I left the minority", func(list string) error {
 		for _, text := range strings.Split(list, ",") {
 			code, err := strconv.Atoi(text)

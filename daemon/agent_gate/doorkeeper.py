@@ -86,15 +86,15 @@ class Doorkeeper:
         return without_leader(briefing, question.uid, reached)
 
     def _recovery(self, question: Question) -> Recovery:
-        """Kept only for the quorums that this node has a part in, whatever it is asked about."""
+        """Kept only for this node's quorums, and only their own members can touch it."""
         known = self._listener.briefing
         self._recoveries = {key: one for key, one in self._recoveries.items() if known(key)}
+        if self._peers(question) is None:
+            return Recovery()
         return self._recoveries.setdefault(question.quorum, Recovery())
 
     def _peers(self, question: Question) -> list[str] | None:
         briefing = self._listener.briefing(question.quorum)
-        if briefing is None:
+        if briefing is None or question.uid not in briefing.addresses:
             return None
-        local = any(one.uid == question.uid for one in briefing.placed)
-        others = [address for uid, address in briefing.addresses.items() if uid != question.uid]
-        return others if local else None
+        return [address for uid, address in briefing.addresses.items() if uid != question.uid]

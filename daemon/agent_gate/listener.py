@@ -17,7 +17,8 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 LEADER_TIMEOUT = 2.0
-_SURVEY_EVERY = 2.0
+_PROBE_TIMEOUT = 1.0
+_SURVEY_EVERY = 1.5
 
 
 class Listener:
@@ -33,7 +34,8 @@ class Listener:
 
     async def reach(self, nodes: frozenset[str]) -> frozenset[str]:
         hosts = self._notebook.news.hosts
-        return frozenset(await self._agent.reach({node: hosts.get(node) for node in nodes}))
+        addresses = {node: hosts.get(node) for node in nodes}
+        return frozenset(await self._agent.reach(addresses, _PROBE_TIMEOUT))
 
     async def ask_leader(
         self, kind: str, message: Message, into: type[T], timeout: float = LEADER_TIMEOUT

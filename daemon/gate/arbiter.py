@@ -50,7 +50,7 @@ class Arbiter:
                     await asyncio.sleep(0.1)
                 self._pods.on_change = self._pods_changed.set
                 self._records.on_frames = self._records_changed
-                self._assign(record.quorum for record in self._records.objects.values())
+                self._assign(self._remembered())
                 self._tasks.create_task(self._become_ready(list(self.keepers.values())))
                 while True:
                     await self._pods_changed.wait()
@@ -87,6 +87,12 @@ class Arbiter:
         while not all(keeper.briefed for keeper in keepers):
             await asyncio.sleep(0.02)
         self._ready = True
+
+    def _remembered(self) -> list[str]:
+        """Quorums that may have no pods left, but a record to delete or a release to announce."""
+        held = [one for one in self._replica.open_transitions() if one.scope == "workload"]
+        recorded = [record.quorum for record in self._records.objects.values()]
+        return recorded + [one.details["quorum"] for one in held if "quorum" in one.details]
 
     def _assign(self, recorded: Iterable[str] = ()) -> None:
         pods: dict[str, list[Pod]] = defaultdict(list)

@@ -1,7 +1,7 @@
 """One workload's hold: its events, and the pods that it would leave behind."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from zonewatch.daemon.acting.hub import Acting, report
 from zonewatch.daemon.controller.replica import Replica
@@ -25,6 +25,7 @@ class Holding:
         self._holds: Holds | None = None
         self._announced: Transition | None = None
         self._withheld: set[str] = set()
+        self._tried: set[str] = set()
 
     def begin(self, stored: Contents) -> None:
         if self._holds is None:
@@ -36,10 +37,14 @@ class Holding:
     def hear(self, member: Member, ask: Ask, verdict: Verdict) -> None:
         if self._holds:
             self._holds.hear(member, ask, verdict, self._replica.now())
-        if ask.trial and verdict.cut:
+        if not verdict.cut:
+            self._tried.discard(member.uid)
+        elif ask.trial and member.uid not in self._tried:
+            self._tried.add(member.uid)
             self._record("dry-run", f"would have held {member.pod}: {verdict.message}")
 
-    def wanted(self, standing: tuple[Hold, ...], placed: Iterable[Member]) -> tuple[Hold, ...]:
+    def wanted(self, standing: tuple[Hold, ...], placed: Sequence[Member]) -> tuple[Hold, ...]:
+        self._tried &= {member.uid for member in placed}
         if self._holds is None or not self._settings.enabled:
             return ()
         wanted = self._holds.wanted(standing, placed, self._replica.now())

@@ -104,8 +104,6 @@ class Keeper:
         gone = await self._gone_nodes(quorum)
         now = self._replica.now()
         self._place(quorum, gone, now)
-        frozen = quorum.frozen(now)
-        waiting = frozen or quorum.view.members != quorum.placed
         newest = max(self.pods, key=lambda pod: pod.metadata.creation_timestamp or "", default=None)
         keep_name = newest is None or self.contents.holds
         contents = replace(
@@ -113,8 +111,8 @@ class Keeper:
             workload=newest.workload if newest and not keep_name else self.contents.workload,
             size=quorum.size,
             view=quorum.next_view(now),
-            frozen=frozen,
-            missing=quorum.unheard(now) if waiting else (),
+            frozen=quorum.frozen(now),
+            missing=quorum.unheard(now),
             holds=self._holding.wanted(self.contents.holds, quorum.placed),
         )
         await self._store(quorum, contents)

@@ -1,7 +1,11 @@
 """The permissions that the gate needs, and what `doctor` checks of it."""
 
 from zonewatch.config.settings import Settings
+from zonewatch.daemon.checks import Check
+from zonewatch.daemon.gate.pods import PODS, Pod
+from zonewatch.daemon.kube.api import Kube
 from zonewatch.daemon.kube.permissions import Permission
+from zonewatch.detectors.quorum.declaration import LABEL
 
 
 def permissions(settings: Settings) -> list[Permission]:
@@ -37,3 +41,15 @@ def permissions(settings: Settings) -> list[Permission]:
         why = "replace pods that a released hold would leave unschedulable"
         needed.append(Permission("", "pods", ("delete",), why))
     return needed
+
+
+async def checks(settings: Settings, kube: Kube) -> list[Check]:
+    if not settings.gate.enabled:
+        return []
+    pods: list[Pod] = await kube.items(PODS, Pod, labelSelector=LABEL)
+    bare = sorted({pod.workload for pod in pods if not (pod.gated or pod.finished)})
+    if not bare:
+        return [Check(True, "gate", f"{len(pods)} pods declare a quorum, and none lacks the gate")]
+    message = f"these declare a quorum, but have pods without the gate: {', '.join(bare[:10])}"
+    fix = "restart those pods, so that admission adds it, or use `zonewatch inject`"
+    return [Check(False, "gate", message, fix)]

@@ -12,7 +12,9 @@ _POWERED_OFF = ("node.kubernetes.io/out-of-service", "node.cloudprovider.kuberne
 
 def surroundings_of(members: Iterable[Member], picture: Picture, gone: set[str]) -> Surroundings:
     """`gone` holds the nodes whose Node the API has said does not exist."""
-    troubled, blamed, dead = set(), set(), set()
+    troubled: set[str] = set()
+    blamed: set[str] = set()
+    dead: set[str] = set()
     for member in members:
         node = picture.nodes.get(member.node)
         zone = picture.zones.get(member.zone or "")

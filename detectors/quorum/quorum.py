@@ -28,7 +28,7 @@ class Quorum:
         self._term = term
         self._stable_for = stable_for
         self._revision = 0
-        self._revised_at = now
+        self._revised_at = self._asked_at = now
         self._announced = (view.members, self.placed)
         self._heard: dict[str, tuple[float, frozenset[str]]] = {}
         """By node: when it last spoke of this revision, and whom it had reached."""
@@ -65,7 +65,7 @@ class Quorum:
         """By node."""
         placed = self.placed
         addresses = {member.uid: self.addresses.get(member.uid, "") for member in placed}
-        survey = self.frozen(now) or self.view.members != placed
+        survey = self._wants_surveys(now)
         usual = Briefing(
             self.key, self.token, self.size, self.view.members, placed, addresses, survey
         )
@@ -89,10 +89,14 @@ class Quorum:
 
     def unheard(self, now: float) -> tuple[Member, ...]:
         """The members whose agents were asked for a survey, and have sent none."""
+        if not self._wants_surveys(now):
+            self._asked_at = now
         oldest = now - SURVEY_LIFE
+        if self._asked_at >= oldest:
+            return ()
+        heard = {node for node, (at, _) in self._heard.items() if at >= oldest}
         members = dict.fromkeys((*self.view.members, *self.placed))
-        heard_at = {node: at for node, (at, _) in self._heard.items()}
-        return tuple(one for one in members if heard_at.get(one.node, self._revised_at) < oldest)
+        return tuple(member for member in members if member.node not in heard)
 
     def next_view(self, now: float) -> View:
         members = self._living(self.view.members)
@@ -117,6 +121,9 @@ class Quorum:
             return verdict, self.view
         openings = self.view.openings | {ask.node: ask.reached}
         return verdict, replace(self.view, openings=openings)
+
+    def _wants_surveys(self, now: float) -> bool:
+        return self.frozen(now) or self.view.members != self.placed
 
     def _refusal(self, ask: Ask, now: float) -> Verdict | None:
         members = self.view.members
@@ -189,6 +196,6 @@ class Quorum:
         if (current := (self.view.members, self.placed)) != self._announced:
             self._announced = current
             self._revision += 1
-            self._revised_at = now
+            self._revised_at = self._asked_at = now
             self._whole.clear()
             self._heard.clear()

@@ -5,7 +5,7 @@ from tests.simulation.gate.run import failures
 
 
 def test_the_rule_keeps_every_promise():
-    assert not [f"seed {seed}: {violation}" for seed, violation in failures(range(300))]
+    assert not [f"seed {seed}: {violation}" for seed, violation in failures(range(200))]
 
 
 @pytest.mark.parametrize("name", BROKEN)

@@ -128,3 +128,12 @@ def test_what_proves_a_node_dead(zone, taint, gone, dead):
         picture.nodes["c1"] = NodeView(name="c1", node=node, zone="c")
     found = surroundings_of(members("c1"), picture, {"c1"} if gone else set())
     assert (bool(found.dead), bool(found.troubled)) == (dead, not dead)
+
+
+def test_a_member_is_missing_only_once_its_agent_has_had_time_to_report():
+    quorum = quorum_of("a1 b1 c1")
+    assert quorum.unheard(1000) == ()
+    survey(quorum, "a1", "a1 b1", now=1000)
+    assert quorum.unheard(1001) == ()
+    survey(quorum, "a1 b1", "a1 b1", now=1010)
+    assert quorum.unheard(1011) == members("c1")

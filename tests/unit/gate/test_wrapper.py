@@ -113,8 +113,10 @@ def test_on_trial_it_starts_and_only_reports(agent, container):
 
 def test_with_no_agent_it_waits_unless_the_workload_chose_otherwise(container):
     nobody = ("127.0.0.1", free_port())
-    waits = container(address=nobody).start().until("waiting (NoAgent)")
-    container("--start-without-agent", address=nobody).start().until_started()
+    waits = container("--agent-patience=0s", address=nobody).start().until("waiting (NoAgent)")
+    container(
+        "--agent-patience=0s", "--start-without-agent", address=nobody
+    ).start().until_started()
     assert not waits.started
 
 

@@ -1,0 +1,277 @@
+"""The real wrapper, agents, controller and API server together, on loopback."""
+
+import contextlib
+import json
+import signal
+import socket
+import urllib.error
+import urllib.request
+
+import pytest
+import yaml
+
+from tests.servers.api_client import Refused
+from tests.servers.daemon import zonewatch
+from tests.servers.gated import IMAGE, NAMESPACE, PODS, WEBHOOKS, Gated, member_pod
+from tests.servers.programs import REPOSITORY, free_port
+from tests.waiting import eventually
+
+EXAMPLE = REPOSITORY / "deploy/examples/quorum.yaml"
+TWO_TWO_ONE = ["a-1", "a-1", "b-1", "b-1", "c-1"]
+DRY = "?dryRun=All"
+
+
+@pytest.fixture(scope="module")
+def running(control_plane, tmp_path_factory):
+    with Gated(control_plane, tmp_path_factory.mktemp("gated")) as started:
+        yield started
+
+
+@pytest.fixture
+def gated(running):
+    yield running
+    print(running.controller.log[-4000:])
+    for container in running.containers:
+        container.kill()
+    if running.controller.process.poll() is not None:
+        running.controller.start().until_ready()
+    for pod in running.api.items(PODS):
+        running.api.delete(f"{PODS}/{pod['metadata']['name']}", {"gracePeriodSeconds": 0})
+
+
+def ask(gated, node, query, route="/v1/may-start"):
+    address = f"http://{gated.address(node)}:{gated.gate['port']}{route}?{query}"
+    try:
+        response = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address)
+    except urllib.error.HTTPError as refusal:
+        response = refusal
+    with response:
+        return response.status, json.load(response)
+
+
+def test_an_ordered_install_a_surge_and_a_whole_restart_all_start(gated):
+    members = []
+    for number, node in enumerate(["a-1", "b-1", "c-1", "a-1"]):
+        members += gated.place("ordered", [node], size=3, first=number)
+        members[-1].start().until_started()
+    gated.api.delete(f"{PODS}/ordered-0", {"gracePeriodSeconds": 0})
+    gated.until_at_rest("ordered", 3)
+    for member in members[1:]:
+        member.start()
+    for member in members[1:]:
+        member.until_started()
+
+    for number in (1, 2, 3):
+        gated.api.delete(f"{PODS}/ordered-{number}", {"gracePeriodSeconds": 0})
+    eventually(lambda: not gated.record("ordered"), "the record to go with the last pod")
+
+
+def test_a_minority_stays_down_through_restarts_and_scaling_and_returns_by_itself(gated):
+    *_, lonely = gated.place("cut", TWO_TWO_ONE)
+    gated.until_at_rest("cut", 5)
+    with gated.unreachable("a-1", "b-1"):
+        lonely.start().until("waiting (Minority): this node reaches 1 of 5 members")
+        assert lonely.probe().returncode == 1
+        newcomers = gated.place("cut", ["c-1"] * 4, size=5, first=5)
+        gated.controller.stop()
+        gated.controller.start().until_ready()
+        gated.start_agent("c-1")
+        eventually(lambda: gated.record("cut")["missing"], "the new leader to miss members")
+        for member in (lonely, newcomers[0]):
+            member.start().until("waiting (Minority): this node reaches 1 of 5 members")
+            assert not member.started
+        assert len(gated.members("cut")) == 5
+    lonely.until_started()
+    eventually(lambda: lonely.probe().returncode == 0, "the startup probe to pass")
+    gated.until_at_rest("cut", 9)
+
+
+def test_the_majority_starts_during_a_cut_and_its_side_is_recorded(gated):
+    first, *_ = gated.place("side", TWO_TWO_ONE)
+    gated.until_at_rest("side", 5)
+    with gated.unreachable("c-1"):
+        first.start().until_started()
+        assert sorted(gated.record("side")["view"]["openings"]["a-1"]) == ["a-1", "b-1"]
+        status = gated.zonewatch("gate", "status", "side").stdout
+        assert "side-0 on a-1, zone a: started during the cut" in status
+    eventually(lambda: not gated.record("side")["view"]["openings"], "the view to thaw")
+
+
+def test_without_a_controller_only_a_node_that_reaches_all_starts_its_member(gated):
+    first, *_ = gated.place("outage", TWO_TWO_ONE)
+    gated.until_at_rest("outage", 5)
+    gated.controller.kill()
+    gated.start_agent("a-1")
+    with gated.unreachable("c-1"):
+        first.start().until("waiting (NoLeader)")
+        assert not first.started
+    first.until("open: no controller answers").until_started()
+
+    with pytest.raises(Refused, match="failed calling webhook"):
+        gated.api.create(PODS + DRY, member_pod("outage", "member", 5))
+    bystander = member_pod("outage", "bystander", 5) | {"metadata": {"name": "bystander"}}
+    assert "initContainers" not in gated.api.create(PODS + DRY, bystander)["spec"]
+
+
+def test_an_even_split_waits_for_the_operators_word(gated):
+    survivor, _ = gated.place("pair", ["a-1", "c-1"])
+    gated.until_at_rest("pair", 2)
+    assert "misses no member" in gated.zonewatch("gate", "open", "pair", "--yes").stderr
+    with gated.unreachable("c-1"):
+        survivor.start().until("waiting (Minority): this node reaches 1 of 2 members")
+        eventually(
+            lambda: [one["pod"] for one in gated.record("pair")["missing"]] == ["pair-1"],
+            "the controller to miss the other",
+        )
+        declined = gated.zonewatch("gate", "open", "pair", "--dead", "pair-1", input="n\n")
+        assert declined.returncode == 1
+        assert not survivor.started
+        arguments = ("gate", "open", f"{NAMESPACE}/pair", "--dead", "pair-1", "--reason", "burnt")
+        assert gated.zonewatch(*arguments, input="y\n").returncode == 0
+        survivor.until_started()
+        [word] = gated.record("pair")["opened"]
+        assert (word["pods"], word["reason"], bool(word["by"])) == (["pair-1"], "burnt", True)
+    gated.until_at_rest("pair", 2)
+
+
+@contextlib.contextmanager
+def port_that_drops(address, port):
+    """A full backlog makes the kernel drop further connections, as a firewall would."""
+    with (
+        socket.create_server((address, port), backlog=0),
+        socket.create_connection((address, port)),
+    ):
+        yield
+
+
+def avoided_zones(gated, quorum):
+    pod = gated.create(member_pod(quorum, "next", 3), DRY)
+    required = pod["spec"].get("affinity", {}).get("nodeAffinity", {}).values()
+    terms = [term for selector in required for term in selector["nodeSelectorTerms"]]
+    return [one["values"] for term in terms for one in term["matchExpressions"]]
+
+
+def test_a_declared_exit_code_latches_the_member_and_holds_its_workload(gated):
+    port = free_port()
+    *_, member = gated.place("latch", ["a-1", "b-1", "c-1"], f"--port={port}", "--exit-codes=42")
+    for number, address in enumerate([gated.address("a-1"), gated.address("b-1"), "127.0.0.1"]):
+        gated.give_address(f"latch-{number}", address)
+    gated.until_at_rest("latch", 3)
+    member.start().until_started()
+
+    def taints():
+        return gated.api.get("/api/v1/nodes/c-1")["spec"].get("taints", [])
+
+    def tainted():
+        return any(taint["key"] == "zonewatch.io/partitioned" for taint in taints())
+
+    def events(state):
+        found = gated.controller.events()
+        return [one["data"] for one in found if one["type"] == f"io.zonewatch.workload.{state}"]
+
+    with port_that_drops(gated.address("a-1"), port), port_that_drops(gated.address("b-1"), port):
+        assert member.signal(signal.SIGUSR1) == 42
+        member.start().until("waiting (Latched)")
+        member.start().until("exit code 42, and reaches 1 of 3 members")
+        held = eventually(
+            lambda: [one for one in events("held") if one["quorum"] == "gated/latch"], "the hold"
+        )[0]
+        assert (held["zones"], held["reason"]) == (["c"], "MemberLatched")
+        eventually(lambda: avoided_zones(gated, "latch") == [["c"]], "admission to hold")
+        assert avoided_zones(gated, "other") == []
+        eventually(tainted, "the taint of a listed namespace")
+        owner = {"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "latch", "uid": "1"}
+        pending = member_pod("latch", "latch-3", 3)
+        pending["metadata"]["ownerReferences"] = [owner | {"controller": True}]
+        gated.create(pending)
+        assert not member.started
+
+    member.until("latch released").until_started()
+    eventually(
+        lambda: [one for one in events("released") if one["incident"] == held["incident"]],
+        "the release",
+    )
+    eventually(lambda: not avoided_zones(gated, "latch"), "admission to let go")
+    eventually(lambda: not gated.api.find(f"{PODS}/latch-3"), "the unscheduled pod to be replaced")
+    eventually(lambda: not tainted(), "the taint to go")
+
+
+def test_applications_ask_over_http_and_only_a_pod_speaks_for_itself(gated):
+    members = gated.place("http", ["a-1", "b-1", "c-1"])
+    gated.give_address("http-2", "10.0.0.2")
+    gated.until_at_rest("http", 3)
+    query = f"namespace={NAMESPACE}&quorum=http&uid={members[2].environment['ZONEWATCH_GATE_UID']}"
+    eventually(lambda: ask(gated, "c-1", f"{query}&from-the-future=1")[0] == 200, "an open gate")
+    assert ask(gated, "a-1", query)[0] == 503
+    assert ask(gated, "c-1", f"namespace={NAMESPACE}&quorum=http&uid=0")[0] == 503
+    assert "namespace" in ask(gated, "c-1", "quorum=http")[1]["message"]
+    assert ask(gated, "c-1", f"{query}&stable-for=soon")[0] == 400
+    assert ask(gated, "c-1", query, "/v2/may-start")[0] == 404
+
+    # The same words about two members, of which only one has the address that they come from.
+    gated.give_address("http-0", "127.0.0.1")
+    own = f"namespace={NAMESPACE}&quorum=http&uid={members[0].environment['ZONEWATCH_GATE_UID']}"
+
+    def held():
+        ask(gated, "c-1", f"{query}&latch=cut&exit-code=42")
+        ask(gated, "a-1", f"{own}&latch=cut&exit-code=42")
+        return [hold["zone"] for hold in gated.record("http")["holds"]]
+
+    assert eventually(held, "a hold") == ["a"]
+
+
+def test_injected_pods_pass_the_restricted_level(gated):
+    gated.cluster.namespace("gated-restricted")
+    label = {"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}
+    gated.api.patch("/api/v1/namespaces/gated-restricted", label)
+    pods = f"/api/v1/namespaces/gated-restricted/pods{DRY}"
+    gated.create(member_pod("plain", "plain", 1), DRY)
+
+    def is_enforced():
+        try:
+            gated.api.create(pods, member_pod("plain", "plain", 1))
+        except Refused as error:
+            return "PodSecurity" in str(error)
+
+    eventually(is_enforced, "the level to apply")
+    *_, workload = yaml.safe_load_all(EXAMPLE.read_text())
+    template = workload["spec"]["template"]
+    template["metadata"]["name"] = "ledger-0"
+    spec = gated.api.create(pods, {"apiVersion": "v1", "kind": "Pod"} | template)["spec"]
+    assert [one["image"] for one in spec["initContainers"]] == [IMAGE]
+    assert spec["containers"][0]["command"][-3:] == ["--", "/usr/bin/ledger", "serve"]
+
+
+def test_a_wrong_annotation_is_refused_by_name_in_pods_and_in_workloads(gated):
+    wrong = {"zonewatch.io/gate-mode": "maybe"}
+    with pytest.raises(Refused, match=r"annotation zonewatch\.io/gate-mode: 'maybe'"):
+        gated.create(member_pod("wrong", "wrong", 3, annotations=wrong))
+    *_, workload = yaml.safe_load_all(EXAMPLE.read_text())
+    workload["spec"]["template"]["metadata"]["annotations"]["zonewatch.io/quorum-port"] = "gossip"
+    with pytest.raises(Refused, match=r"annotation zonewatch\.io/quorum-port: .* 'gossip'"):
+        gated.api.create(f"/apis/apps/v1/namespaces/{NAMESPACE}/statefulsets{DRY}", workload)
+
+
+def test_a_wiped_ca_bundle_comes_back(gated):
+    path = f"{WEBHOOKS}/zonewatch-gate"
+    wipe = [{"op": "remove", "path": "/webhooks/0/clientConfig/caBundle"}]
+    before = gated.api.get(path)["webhooks"][0]["clientConfig"]["caBundle"]
+    gated.api.patch(path, wipe, "json")
+    eventually(
+        lambda: gated.api.get(path)["webhooks"][0]["clientConfig"].get("caBundle") == before,
+        "the same certificate to be trusted again",
+    )
+
+
+def test_uninstalling_is_refused_while_gated_workloads_exist(gated):
+    gated.create(member_pod("tried", "tried", 1, annotations={"zonewatch.io/gate-mode": "trial"}))
+    assert gated.zonewatch("gate", "check-uninstall").returncode == 0
+
+    gated.place("stay", ["a-1"])
+    injected = zonewatch("inject", "-f", EXAMPLE, "--image", IMAGE).stdout
+    gated.cluster.kubectl("apply", "-n", NAMESPACE, "-f", "-", input=injected)
+    refusal = gated.zonewatch("gate", "check-uninstall")
+    gated.api.delete(f"/apis/apps/v1/namespaces/{NAMESPACE}/statefulsets/ledger")
+    assert refusal.returncode == 1
+    assert "  Pod/gated/stay-0\n  StatefulSet/gated/ledger\n" in refusal.stderr
+    assert "Remove the label zonewatch.io/quorum" in refusal.stderr
