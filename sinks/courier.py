@@ -130,6 +130,7 @@ class Courier:
         # With two lanes the nodes' one does this, so that no zone's event waits for it.
         keep_alive_at = 0.0 if NODE_LANE in lanes else float("inf")
         while True:
+            _stop_if_cancelled()
             waker.clear()
             try:
                 if await self._deliver_some(lanes):
@@ -142,6 +143,7 @@ class Courier:
                     wait = self._retry.first
                 self._working(lanes)
             except Exception as error:
+                _stop_if_cancelled()
                 self._failing(lanes, error)
                 # A new event cuts the wait short only if the failure was a keep-alive's.
                 pause = wait * random.uniform(0.5, 1)
@@ -231,6 +233,12 @@ class Courier:
                 listener(delivery)
             except Exception:
                 log.exception("a delivery listener failed")
+
+
+def _stop_if_cancelled() -> None:
+    """A sink's library may swallow a cancellation, or turn it into another error."""
+    if (task := asyncio.current_task()) and task.cancelling():
+        raise asyncio.CancelledError
 
 
 async def _until(waker: asyncio.Event, timeout: float) -> None:

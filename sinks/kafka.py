@@ -5,7 +5,7 @@ import contextlib
 import logging
 import socket
 import struct
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextvars import ContextVar
 from typing import Any
 
@@ -145,9 +145,7 @@ class KafkaSink(Sink):
             await admin.start()
             yield admin
         finally:
-            with contextlib.suppress(Exception):
-                async with asyncio.timeout(0.3):
-                    await admin.close()
+            await _briefly(admin.close)
 
     async def _create_topic(self, lane: int) -> None:
         settings, name = self._settings, self._topics[lane]
@@ -171,10 +169,20 @@ class KafkaSink(Sink):
     async def _discard(self, lane: int) -> None:
         if producer := self._producers.pop(lane, None):
             _abandon(producer)
-            for closing in (producer.client.close, producer.stop):
-                with contextlib.suppress(Exception):
-                    async with asyncio.timeout(0.3):
-                        await closing()
+            await _briefly(producer.client.close)
+            await _briefly(producer.stop)
+
+
+async def _briefly(closing: Callable[[], Awaitable[None]]) -> None:
+    """aiokafka's ways of closing can hang, and swallow a cancellation that is meant for us."""
+    task = asyncio.current_task()
+    assert task
+    cancellations = task.cancelling()
+    with contextlib.suppress(Exception):
+        async with asyncio.timeout(0.3):
+            await closing()
+    if task.cancelling() > cancellations:
+        raise asyncio.CancelledError
 
 
 def _abandon(producer: Any) -> None:

@@ -47,8 +47,8 @@ class Outbox:
         self._closed = False
         self.last = 0
         """The position of the newest event."""
-        self.problem: str | None = None
-        """Why events are in memory only, while they are."""
+        self._write_error: str | None = None
+        self._creation_error: str | None = None
         self.ledger = Ledger(settings.max_set_aside)
         try:
             self._lock = store.lock_directory(directory) if directory else None
@@ -63,6 +63,11 @@ class Outbox:
         except InputError:
             self._unlock()
             raise
+
+    @property
+    def problem(self) -> str | None:
+        """Why events are in memory only, while they are."""
+        return self._creation_error or self._write_error
 
     def append(
         self, events: Sequence[Event], remember: Mapping[str, bytes | None] = MappingProxyType({})
@@ -115,7 +120,7 @@ class Outbox:
 
     def save(self, retry: bool = False) -> None:
         """After a failure only `tidy` tries again: a full disk must not slow every event."""
-        if self.problem and not retry:
+        if self._write_error and not retry:
             return
         try:
             with self._database as database:
@@ -134,9 +139,9 @@ class Outbox:
         self._stored += len(self._unsaved)
         self._unsaved, self._unsaved_values = [], {}
         self.ledger.written()
-        if self.problem:
+        if self._write_error:
             log.warning("the outbox is on disk again")
-            self.problem = None
+            self._write_error = None
 
     def tidy(self, through: int) -> None:
         """Deletes what all sinks have, syncs the file, and takes up requests to re-send."""
@@ -194,14 +199,14 @@ class Outbox:
         log.error(
             "cannot create %s (%s): until a restart, events are in memory only", self._path, error
         )
-        self._path = None
+        self._path, self._creation_error = None, str(error)
         self._database = store.open_store(None)
 
     def _failed(self, error: sqlite3.Error) -> None:
         if store.is_damage(error):
             self._start_over(error)
-        elif not self.problem:
-            self.problem = str(error)
+        elif not self._write_error:
+            self._write_error = str(error)
             log.error(
                 "cannot write %s (%s): events are still delivered, but kept in memory only, "
                 "and a crash would lose them",
@@ -223,7 +228,9 @@ class Outbox:
             with self._database as database:
                 return database.execute(statement, values).rowcount
         except sqlite3.Error as error:
-            self._failed(error)
+            # A deletion can wait for room. It is `save` that reports a full disk.
+            if store.is_damage(error):
+                self._start_over(error)
             return 0
 
     def _rows(self, lanes: Lanes, after: int, limit: int) -> list[Row]:

@@ -1,6 +1,6 @@
 """Webhooks, in the format that their settings name."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from zonewatch.config.sinks import WebhookSettings
 from zonewatch.detectors.events import Event
@@ -20,7 +20,11 @@ class CloudEventsSink(HttpSink):
             )
 
 
-FORMATS = {"cloudevents": CloudEventsSink, "slack": SlackSink, "alertmanager": AlertmanagerSink}
+FORMATS: dict[str, Callable[[WebhookSettings, SinkContext], Sink]] = {
+    "cloudevents": CloudEventsSink,
+    "slack": SlackSink,
+    "alertmanager": AlertmanagerSink,
+}
 
 
 def create(options: object, context: SinkContext) -> Sink:

@@ -57,7 +57,8 @@ def webhook_settings(spec: Resource, secret: dict[str, str]) -> WebhookSettings:
         raise InputError("the URL is given twice, in spec.url and in the Secret")
     if "url" not in spec and "url" not in secret:
         raise InputError("it needs spec.url, or a Secret with the key url")
-    values = {key: spec[key] for key in ("format", "per", "ca", "timeout", "filter") if key in spec}
+    alike = ("format", "per", "ca", "timeout", "filter")
+    values = {key: value for key, value in spec.items() if key in alike}
     if "keepAlive" in spec:
         values["keep-alive"] = spec["keepAlive"]
     values["url"] = spec.get("url", secret.get("url"))

@@ -52,6 +52,7 @@ def kafka(broker):
         "partition-topic": f"{name}.zones",
         "node-topic": f"{name}.nodes",
         "partitions": 2,
+        "timeout": "60s",  # On a slow machine a retry would repeat events.
     }
 
 

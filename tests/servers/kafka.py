@@ -7,16 +7,15 @@ with Kafka(directory) as kafka:
 """
 
 import base64
-import hashlib
 import json
-import shutil
 import subprocess
 import uuid
 from pathlib import Path
 
 from tests.servers.authority import Authority
 from tests.servers.children import spawn
-from tests.servers.programs import CACHE, cache_lock, free_port, program, unavailable
+from tests.servers.maven import jars
+from tests.servers.programs import free_port, program
 from tests.waiting import eventually
 
 POM = Path(__file__).with_name("kafka.pom.xml")
@@ -37,20 +36,7 @@ LOGIN_MODULES = {
 
 def classpath():
     """The broker's jars, Kafka's own client among them."""
-    jars = CACHE / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:8]}"
-    with cache_lock("kafka"):
-        if not (jars / ".complete").exists():
-            shutil.rmtree(jars, ignore_errors=True)
-            goal = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
-            fetch = subprocess.run(
-                [program("mvn"), "-B", "-q", "-f", POM, goal, f"-DoutputDirectory={jars}"],
-                capture_output=True,
-                text=True,
-            )
-            if fetch.returncode:
-                unavailable("Apache Kafka", f"Maven failed: {fetch.stdout[-800:]}")
-            (jars / ".complete").touch()
-    return f"{jars}/*"
+    return f"{jars('kafka', POM)}/*"
 
 
 class Kafka:

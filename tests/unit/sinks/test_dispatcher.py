@@ -137,6 +137,22 @@ async def test_withdrawn_events_are_abandoned_in_flight_and_may_come_again(tmp_p
     assert sink.got == [blind, cut, cut]
 
 
+async def test_a_sink_that_swallows_its_cancellation_is_still_replaced():
+    class Stubborn(Collector):
+        async def send(self, events):
+            try:
+                await super().send(events)
+            except asyncio.CancelledError:
+                raise OSError("connection closed") from None
+
+    async with dispatching() as dispatcher:
+        dispatcher.add("hook", first := Stubborn(hangs=bool))
+        sent = publish(dispatcher, [event()])
+        await soon(lambda: first.hanging, "the send")
+        dispatcher.add("hook", second := Collector())
+        await soon(lambda: second.got == sent, "the replacement to get the backlog")
+
+
 async def test_an_unknown_plugin_is_named_with_the_known_ones():
     with pytest.raises(InputError, match=r"no sink of kind 'nats'.*kafka, stdout, webhook"):
         async with dispatching(plugins=[{"kind": "nats"}]):

@@ -140,6 +140,7 @@ def test_a_disk_that_is_full_at_the_start_does_not_stop_events(tmp_path, caplog)
         outbox.append([sent := event()])
         kept = held(outbox)
     assert kept == [sent]
+    assert outbox.problem
     assert "in memory only" in caplog.text
 
 
