@@ -23,8 +23,8 @@ def command(settings: "Settings", yes: bool) -> None:
     namespace = settings.kubernetes.namespace
     if not yes:
         click.confirm(f"Stop zonewatch in {namespace} and remove all its marks?", abort=True)
-    if settings.gate.enabled:
-        _run("gate", "check-uninstall")
+    # Whatever these settings say of the gate: they need not be the install's.
+    _run("gate", "check-uninstall")
     asyncio.run(_stop_controllers(settings))
     _run("release", "--all", "--wait", "120s", "--forget")
 

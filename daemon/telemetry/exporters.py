@@ -4,8 +4,9 @@ import logging
 import os
 import sys
 import time
+from collections.abc import Callable
 from importlib.metadata import entry_points
-from typing import Any
+from typing import Any, TypeVar
 
 from opentelemetry.sdk.resources import Resource
 
@@ -15,6 +16,7 @@ from zonewatch.daemon.telemetry.environment import Signal, exporters, otlp_optio
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
 _COMPLAIN_EVERY = 300.0
 
 
@@ -32,7 +34,7 @@ def resource_of(replica: Replica) -> Resource:
     return Resource.create({key: value for key, value in ours.items() if key not in named})
 
 
-def load_exporters(signal: Signal) -> list[Any]:
+def load_exporters(signal: Signal, wrap: Callable[[Any], T]) -> list[T]:
     """A wrong variable costs its exporter, and never the daemon."""
     loaded = []
     for name in sorted(exporters(signal)):
@@ -47,7 +49,7 @@ def load_exporters(signal: Signal) -> list[Any]:
         try:
             # stdout belongs to the events.
             options = {"out": sys.stderr} if name == "console" else {}
-            loaded.append(found[name].load()(**options))
+            loaded.append(wrap(found[name].load()(**options)))
         except Exception as error:
             log.error("no %s are sent by %s: %s", signal.lower(), name, error)
     return loaded

@@ -8,7 +8,7 @@ import time
 from zonewatch.config.telemetry import TelemetrySettings
 from zonewatch.config.text import printable
 
-_CARRIED = ("incident", "subject", "trace_id")
+_CARRIED = ("incident", "subject")
 
 
 def _time_of(record: logging.LogRecord) -> str:

@@ -25,20 +25,20 @@ class Metrics:
     def __init__(self, replica: Replica) -> None:
         self._replica = replica
         self._observations: dict[str, list[Observation]] = {}
-        readers: list[MetricReader] = [
-            *map(PeriodicExportingMetricReader, load_exporters("METRICS"))
-        ]
+        readers: list[MetricReader] = load_exporters("METRICS", PeriodicExportingMetricReader)
         self.pushes = bool(readers)
         if replica.settings.web.listen:
             readers.append(self._offer_scrape())
         self.provider = MeterProvider(readers, resource_of(replica), shutdown_on_exit=False)
         meter = self.provider.get_meter("zonewatch")
         for name, metric in METRICS.items():
-            create = (
-                meter.create_observable_counter if metric.rises else meter.create_observable_gauge
-            )
-            observe = functools.partial(self._observe, name)
-            create(f"zonewatch.{name}", [observe], metric.unit, metric.description)
+            full_name, callbacks = f"zonewatch.{name}", [functools.partial(self._observe, name)]
+            if metric.rises:
+                meter.create_observable_counter(
+                    full_name, callbacks, metric.unit, metric.description
+                )
+            else:
+                meter.create_observable_gauge(full_name, callbacks, metric.unit, metric.description)
         self._transitions = meter.create_counter(
             "zonewatch.transitions", description="Transitions that this replica published"
         )

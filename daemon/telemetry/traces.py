@@ -26,8 +26,8 @@ def _nanoseconds(seconds: float) -> int:
 class Traces:
     def __init__(self, replica: Replica) -> None:
         self.provider = TracerProvider(resource=resource_of(replica), shutdown_on_exit=False)
-        for exporter in load_exporters("TRACES"):
-            self.provider.add_span_processor(BatchSpanProcessor(exporter))
+        for processor in load_exporters("TRACES", BatchSpanProcessor):
+            self.provider.add_span_processor(processor)
         self._tracer = self.provider.get_tracer("zonewatch")
         self._latest: dict[str, tuple[str, float]] = {}
         replica.shared[Tracer] = self

@@ -9,6 +9,7 @@ from zonewatch.detectors.transitions import Transition
 MOST_INCIDENTS = 100
 MOST_STEPS = 30
 _MOST_EVIDENCE = 12
+_SMALLER = {"workload": 1, "link": 2, "node": 3}
 
 
 class IncidentLog:
@@ -23,7 +24,8 @@ class IncidentLog:
             return
         small = transition.scope == "node" and key not in self._others
         pool = self._of_nodes if small else self._others
-        incident = pool[key] = pool.pop(key, None) or _begin(transition)
+        incident = pool.pop(key) if key in pool else _begin(transition)
+        pool[key] = incident
         timeline = incident["timeline"]
         if all(step["sequence"] != transition.sequence for step in timeline):
             timeline.append(_step(transition))
@@ -42,7 +44,7 @@ class IncidentLog:
                 incidents[transition.incident]["timeline"].append(_step(transition))
             incidents[transition.incident]["open"] = True
         newest = sorted(incidents.values(), key=lambda one: one["since"], reverse=True)
-        return sorted(newest, key=lambda one: (not one["open"], one["scope"] == "node"))
+        return sorted(newest, key=lambda one: (not one["open"], _SMALLER.get(one["scope"], 0)))
 
 
 def _begin(transition: Transition) -> Incident:

@@ -34,7 +34,7 @@ def openapi_document(with_tokens: bool) -> Json:
         types, ref_template="#/components/schemas/{name}"
     )
     refusals = {code: _answer(text, problem) for code, text in _REFUSALS.items()}
-    shared = {"security": [{"token": []}]} if with_tokens else {}
+    shared: Json = {"security": [{"token": []}]} if with_tokens else {}
     operations: dict[str, Json] = {}
     for route, answer in zip(ROUTES, answers, strict=True):
         unchanged = {"description": "Unchanged since the ETag in If-None-Match."}

@@ -78,7 +78,7 @@ async def _serve(
     try:
         await site.start()
     except OSError as error:
-        cause = os.strerror(error.errno) if (error.errno or 0) > 0 else error.strerror
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
         raise ZonewatchError(f"cannot listen on {host or '*'}:{port}: {cause}") from None
     log.info("the page and the API are at %s", site.name)
 

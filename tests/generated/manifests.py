@@ -1,4 +1,4 @@
-"""Writes deploy/manifests/ from the chart: `make manifests`."""
+"""`make manifests`: writes deploy/manifests/ from the chart, and copies the alerts into it."""
 
 import json
 import subprocess
@@ -9,6 +9,7 @@ from tests.servers.programs import REPOSITORY, program
 
 CHART = REPOSITORY / "deploy/chart"
 MANIFESTS = REPOSITORY / "deploy/manifests"
+ALERTS = REPOSITORY / "deploy/monitoring/alerts.yaml"
 VARIANTS = {
     "observe.yaml": {},
     "taint.yaml": {"settings": {"actions": {"taint": {"enabled": True}}}},
@@ -58,6 +59,7 @@ def manifest(name):
 
 
 if __name__ == "__main__":
+    (CHART / ALERTS.name).write_text(ALERTS.read_text())
     MANIFESTS.mkdir(exist_ok=True)
     for name in VARIANTS:
         (MANIFESTS / name).write_text(manifest(name))

@@ -117,9 +117,11 @@ export function drawGraph(graph) {
   const facts = [graph.vertices, graph.edges.map((edge) => [keyOf(edge), edge.status])];
   redraw(picture, facts, () => {
     const layout = place(graph.vertices);
+    const troubleOnTop = graph.edges.toSorted((one, other) => (other.status === "up") - (one.status === "up"));
+    picture.classList.toggle("crowded", graph.edges.length > 12);
     return [
       svg("defs", {}, Object.keys(WORDS).map(arrow)),
-      ...graph.edges.map((edge) => drawEdge(edge, layout)),
+      ...troubleOnTop.map((edge) => drawEdge(edge, layout)),
       ...graph.vertices.map((vertex) => drawVertex(vertex, layout)),
     ];
   });

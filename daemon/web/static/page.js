@@ -53,7 +53,8 @@ function announceStatus({ blind, cluster, zones, links, nodes }) {
     return announce("healthy", "All is well", `${count(nodes.length, "node")} in ${count(zones.length, "zone")}.`);
   }
   const verb = first.state === "maintenance" ? "is in" : "is";
-  const more = others.length ? `, and ${others.length} more ${others.length > 1 ? "are" : "is"} not healthy` : "";
+  const alike = others.filter((one) => one.noun === first.noun).length;
+  const more = alike ? `, with ${count(alike, `more ${first.noun.trim().toLowerCase()}`)} not healthy` : "";
   const title = `${first.noun}${first.name} ${verb} ${first.state}${more}`;
   return announce(first.state, title, `${first.message} (${first.confidence})`);
 }

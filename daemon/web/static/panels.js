@@ -1,7 +1,6 @@
 import { empty, html, redraw, table } from "./dom.js";
 import { badge, clock, evidence, number, span, toneOf } from "./words.js";
 
-const UNFOLDED_AT_FIRST = 2;
 const unfolded = new Map();
 
 function panel(id, remark, facts, draw) {
@@ -30,7 +29,7 @@ function drawIncident(incident, index, actions) {
   const last = incident.timeline.findLast((step) => step.subject === incident.subject) ?? incident.timeline.at(-1);
   const steps = [...incident.timeline, ...actions.filter((action) => action.incident === incident.id)];
   steps.sort((one, other) => one.time.localeCompare(other.time));
-  const open = unfolded.get(incident.id) ?? (index === 0 || (incident.open && index < UNFOLDED_AT_FIRST));
+  const open = unfolded.get(incident.id) ?? index === 0;
   const lasted = span((new Date(last.time) - new Date(incident.since)) / 1000);
   const onclick = ({ currentTarget }) => unfolded.set(incident.id, !currentTarget.parentNode.open);
   return html(
@@ -61,10 +60,14 @@ export function drawIncidents({ incidents, total }, { actions }) {
 
 export function drawActions({ enabled, dryRun, paused, actions }) {
   const remark = enabled.length ? enabled.join(", ") + (dryRun ? " · dry run" : "") : "none enabled";
-  const rows = actions.map((one) => [clock(one.time), badge(one.outcome), one.action, one.subject, one.message]);
+  const rows = actions.map((one) => [
+    clock(one.time),
+    badge(one.outcome),
+    html("div", {}, html("b", {}, `${one.action} · ${one.subject}`), html("p", {}, one.message)),
+  ]);
   panel("actions", remark, [actions, paused], () => [
     paused && html("p", { class: "notice warn" }, html("b", {}, "Paused: "), paused),
-    rows.length ? table(["Time", "Outcome", "Action", "Subject", "What"], rows) : empty("Nothing done or refused."),
+    rows.length ? table(["Time", "Outcome", "What"], rows) : empty("Nothing done or refused."),
   ]);
 }
 

@@ -53,16 +53,16 @@ export function clock(stamp) {
   return html("time", { datetime: stamp, title: stamp }, day + moment.toLocaleTimeString("en-GB"));
 }
 
-const plain = (value) =>
-  Array.isArray(value) && value.every((item) => typeof item !== "object")
-    ? value.join(", ")
-    : typeof value === "object"
-      ? JSON.stringify(value)
-      : String(value);
+const spaced = (key) => key.replace(/[A-Z]/g, (capital) => ` ${capital.toLowerCase()}`);
 
-export function evidence({ source, ...facts }) {
-  const said = Object.entries(facts).map(
-    ([key, value]) => `${key.replace(/[A-Z]/g, (cap) => ` ${cap.toLowerCase()}`)} ${plain(value)}`,
-  );
-  return html("span", { class: "evidence" }, html("b", {}, source ?? ""), ` ${said.join(" · ")}`);
+function plain(value, between = ", ") {
+  if (value === null || typeof value !== "object") return String(value);
+  if (Array.isArray(value)) return value.map((item) => plain(item)).join(between);
+  return Object.entries(value).map(([key, inner]) => `${spaced(key)} ${plain(inner)}`).join(between);
+}
+
+export function evidence({ source, from, to, ...facts }) {
+  const { [source]: own, ...others } = facts;
+  const said = [(from || to) && `${from ?? ""} → ${to ?? ""}`, own !== undefined && plain(own), plain(others, " · ")];
+  return html("span", { class: "evidence" }, html("b", {}, source), ` ${said.filter(Boolean).join(" · ")}`);
 }

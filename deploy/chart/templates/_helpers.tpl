@@ -67,7 +67,7 @@ securityContext:
 
 {{/* Settings that hold a credential, or a URL that may be one, go into a Secret. */}}
 {{- define "zonewatch.settingsAreSecret" -}}
-{{- $credential := `"([a-z-]*-)?(password|secrets?|token|keys?|url|headers)":` }}
+{{- $credential := `"([a-z-]*-)?(password|secrets?|token|keys?|url|headers|options)":` }}
 {{- if regexMatch $credential (toJson .Values.settings) }}true{{ end }}
 {{- end }}
 

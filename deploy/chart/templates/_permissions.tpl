@@ -9,7 +9,6 @@ cluster:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, watch]}
   - {apiGroups: [nodemaintenance.medik8s.io], resources: [nodemaintenances], verbs: [list, watch]}
   - {apiGroups: [""], resources: [pods], verbs: [list]}
-  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], resourceNames: [kubernetes], verbs: [get]}
   - {apiGroups: [zonewatch.io], resources: [zonehealths], verbs: [list, watch, create, delete]}
   - {apiGroups: [zonewatch.io], resources: [zonehealths/status], verbs: [update]}
   - {apiGroups: [""], resources: [events], verbs: [create]}

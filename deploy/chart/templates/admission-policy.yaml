@@ -29,8 +29,8 @@ spec:
     - {name: oldNotes, expression: "oldObject.metadata.?annotations.orValue({})"}
     - {name: cordoned, expression: "object.spec.?unschedulable.orValue(false)"}
     - {name: wasCordoned, expression: "oldObject.spec.?unschedulable.orValue(false)"}
-    - name: wasOurs
-      expression: variables.oldNotes.exists(key, key in ['zonewatch.io/marks', 'zonewatch.io/cordoned'])
+    # Others set the cordon and out-of-service too. The Node records which marks are ours.
+    - {name: record, expression: "variables.oldNotes[?'zonewatch.io/marks'].orValue('')"}
   validations:
     - message: zonewatch may add only the taints of its enabled actions
       expression: >-
@@ -41,7 +41,7 @@ spec:
       expression: >-
         variables.oldTaints.all(taint, taint in variables.taints
         || taint.key.startsWith('zonewatch.io/')
-        || (taint.key == variables.outOfService && variables.wasOurs))
+        || (taint.key == variables.outOfService && variables.record.contains(taint.key)))
     - message: zonewatch may set only the labels of its enabled actions
       expression: >-
         variables.labels.all(key,
@@ -57,7 +57,8 @@ spec:
         && variables.oldNotes.all(key, key in variables.notes || key.startsWith('zonewatch.io/'))
     - message: zonewatch may cordon only with the drain action, and undo only its own cordon
       expression: >-
-        variables.cordoned == variables.wasCordoned || (variables.wasCordoned && variables.wasOurs)
+        variables.cordoned == variables.wasCordoned
+        || (variables.wasCordoned && variables.record.contains('"cordon"'))
         {{- if $drain }} || variables.cordoned{{ end }}
     - message: zonewatch may change nothing else of a Node
       expression: >-

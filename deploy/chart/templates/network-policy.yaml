@@ -13,7 +13,8 @@ spec:
     - ports: [{port: 8080}]
       from: {{- toYaml (.Values.networkPolicy.webFrom | default (list (dict "namespaceSelector" dict))) | nindent 8 }}
     {{- if include "zonewatch.enabled" (list . "agents") }}
-    - ports: [{port: 7947, protocol: UDP}, {port: 7947, protocol: TCP}]
+    {{- $port := dig "agents" "controller-port" 7947 .Values.settings }}
+    - ports: [{port: {{ $port }}, protocol: UDP}, {port: {{ $port }}, protocol: TCP}]
       {{- if not .Values.agent.hostNetwork }}
       from:
         - podSelector:
@@ -22,6 +23,6 @@ spec:
     {{- end }}
     {{- if include "zonewatch.enabled" (list . "gate") }}
     # No selector can name the API servers.
-    - ports: [{port: 8443}]
+    - ports: [{port: {{ dig "gate" "admission" "port" 8443 .Values.settings }}}]
     {{- end }}
 {{- end }}

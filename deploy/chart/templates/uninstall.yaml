@@ -1,11 +1,9 @@
 {{- define "zonewatch.uninstallRules" -}}
 cluster:
-  # Marks may date from earlier settings, so this does not depend on today's.
+  # Marks and gates may date from earlier settings, so these do not depend on today's.
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, patch]}
-  {{- if include "zonewatch.enabled" (list . "gate") }}
   - {apiGroups: [""], resources: [pods], verbs: [list]}
   - {apiGroups: [apps], resources: [statefulsets, deployments, daemonsets, replicasets], verbs: [list]}
-  {{- end }}
 namespace:
   - {apiGroups: [apps], resources: [deployments/scale], resourceNames: [zonewatch], verbs: [patch]}
   - {apiGroups: [""], resources: [configmaps], verbs: [get, list, delete]}

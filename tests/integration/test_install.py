@@ -1,0 +1,254 @@
+"""The chart on a real API server, through real Helm. The lab runs its pods; here the tests do."""
+
+import base64
+import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.generated.manifests import CHART, MANIFESTS, VARIANTS, helm
+from tests.servers.api_client import Refused
+from tests.servers.control_plane import ControlPlane
+from tests.servers.daemon import Daemon, zonewatch
+from tests.servers.kubelets import Kubelets
+from tests.waiting import eventually
+from zonewatch.actions.claims import RECORD, Claim, encode
+from zonewatch.actions.wishes import CORDON, OUT_OF_SERVICE
+
+ON = {"enabled": True}
+NODE = "/api/v1/nodes/marked"
+JOB = "/apis/batch/v1/namespaces/zonewatch/jobs/zonewatch-uninstall"
+DEPLOYMENT = "/apis/apps/v1/namespaces/zonewatch/deployments/zonewatch"
+THEIRS = {"key": "theirs", "effect": "NoSchedule"}
+WRITES = {
+    "our taint": {
+        "spec": {"taints": [THEIRS, {"key": "zonewatch.io/partitioned", "effect": "NoSchedule"}]}
+    },
+    "our label": {"metadata": {"labels": {"zonewatch.io/state": "partitioned"}}},
+    "our annotation": {"metadata": {"annotations": {"zonewatch.io/marks": "{}"}}},
+    "cordon": {"spec": {"unschedulable": True}},
+    "out of service": {
+        "spec": {
+            "taints": [THEIRS, {"key": "node.kubernetes.io/out-of-service", "effect": "NoExecute"}]
+        }
+    },
+    "another taint": {"spec": {"taints": [THEIRS, {"key": "other", "effect": "NoExecute"}]}},
+    "drop their taint": {"spec": {"taints": None}},
+    "sharpen their taint": {"spec": {"taints": [THEIRS | {"effect": "NoExecute"}]}},
+    "change their label": {"metadata": {"labels": {"theirs": "2"}}},
+    "drop their label": {"metadata": {"labels": {"theirs": None}}},
+    "change their annotation": {"metadata": {"annotations": {"theirs": "2"}}},
+    "drop their annotation": {"metadata": {"annotations": {"theirs": None}}},
+    "provider": {"spec": {"providerID": "other"}},
+    "finalizer": {"metadata": {"finalizers": ["example.test/keep"]}},
+    "owner": {
+        "metadata": {
+            "ownerReferences": [{"apiVersion": "v1", "kind": "Namespace", "name": "x", "uid": "1"}]
+        }
+    },
+}
+
+
+@pytest.fixture(scope="module")
+def own(tmp_path_factory):
+    """Helm wants to own the CRDs and roles, so this module has a control plane to itself."""
+    with ControlPlane(tmp_path_factory.mktemp("install")) as started:
+        labels = {"pod-security.kubernetes.io/warn": "restricted"}
+        started.api.create(
+            "/api/v1/namespaces", {"metadata": {"name": "zonewatch", "labels": labels}}
+        )
+        yield started
+
+
+@pytest.fixture
+def marked(own):
+    metadata = {"name": "marked", "labels": {"theirs": "1"}, "annotations": {"theirs": "1"}}
+    own.api.create("/api/v1/nodes", {"metadata": metadata, "spec": {"taints": [THEIRS]}})
+    yield
+    own.api.delete(NODE)
+
+
+def run_helm(cluster, *arguments, **options):
+    return helm(*arguments, "-n", "zonewatch", "--kubeconfig", cluster.kubeconfig, **options)
+
+
+def install(cluster, settings, chart=CHART, **values):
+    arguments = ["upgrade", "--install", "--force-conflicts", "zonewatch", chart]
+    return run_helm(cluster, *arguments, values={"settings": settings} | values)
+
+
+def installed_settings(cluster):
+    stored = cluster.api.get("/api/v1/namespaces/zonewatch/configmaps/zonewatch-settings")
+    return stored["data"]["settings.yaml"]
+
+
+def until_only_these_pass(cluster, expected, writes=WRITES):
+    """Roles and policies take a moment to come into force."""
+    account = cluster.client(cluster.token("zonewatch", "zonewatch"))
+
+    def passes(name):
+        try:
+            return account.patch(f"{NODE}?dryRun=All", writes[name])
+        except Refused as refusal:
+            assert refusal.status == 403 or "ValidatingAdmissionPolicy" in str(refusal)
+            assert "resulted in error" not in str(refusal)
+            return False
+
+    eventually(lambda: set(filter(passes, writes)) == expected, f"only {expected} to pass")
+
+
+def test_an_observing_install_is_restricted_and_cannot_write_a_node(own, marked):
+    done = install(own, {}, networkPolicy=ON, admissionPolicy={"enabled": False})
+    assert "PodSecurity" not in done.stderr
+    account = own.client(own.token("zonewatch", "zonewatch"))
+    user = "--as=system:serviceaccount:zonewatch:zonewatch"
+    eventually(lambda: not own.kubectl("get", "nodes", user, check=False).returncode, "the role")
+    until_only_these_pass(own, set())
+    with pytest.raises(Refused, match="403"):
+        account.delete(NODE)
+
+
+@pytest.mark.parametrize(
+    ("action", "its_write"),
+    [
+        ("taint", "our taint"),
+        ("label", "our label"),
+        ("drain", "cordon"),
+        ("fence", "out of service"),
+    ],
+)
+def test_the_policy_confines_writes_to_what_the_action_owns(own, marked, action, its_write):
+    install(own, {"actions": {action: ON}})
+    until_only_these_pass(own, {its_write, "our annotation"})
+    own.api.patch(NODE, WRITES["another taint"])
+
+
+def test_only_our_own_cordon_and_fence_can_be_undone(own, marked):
+    install(own, {"actions": {"taint": ON}})
+    own.api.patch(NODE, {"spec": WRITES["cordon"]["spec"] | WRITES["out of service"]["spec"]})
+    undoing = {
+        "uncordon": {"spec": {"unschedulable": None}},
+        "unfence": {"spec": {"taints": [THEIRS]}},
+    }
+    undoing["note"] = WRITES["our annotation"]
+    until_only_these_pass(own, {"note"}, undoing)
+    for mark, undone in {CORDON: "uncordon", OUT_OF_SERVICE: "unfence"}.items():
+        record = encode([Claim("action", "node/marked", mark)])
+        own.api.patch(NODE, {"metadata": {"annotations": {RECORD: record}}})
+        until_only_these_pass(own, {"note", undone}, undoing)
+
+
+def test_an_upgrade_brings_new_crds_and_keeps_the_agents_key(own, tmp_path):
+    def key():
+        secret = own.api.get("/api/v1/namespaces/zonewatch/secrets/zonewatch-agent-key")
+        return base64.b64decode(secret["data"]["key"])
+
+    assert "PodSecurity" in install(own, {"agents": ON}).stderr, "the manual says so"
+    before = key()
+    source = shutil.copytree(CHART, tmp_path / "chart") / "crds-source/zonehealths.yaml"
+    source.write_text(source.read_text().replace("shortNames: [zh]", "shortNames: [zh, newer]"))
+    install(own, {"agents": ON}, tmp_path / "chart")
+    definition = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/zonehealths.zonewatch.io"
+    assert "newer" in own.api.get(definition)["spec"]["names"]["shortNames"]
+    assert key() == before
+
+
+def test_the_api_server_accepts_the_plain_manifests(own):
+    for name in VARIANTS:
+        flags = ["--server-side", "--force-conflicts", "--dry-run=server", "--validate=strict"]
+        applied = own.kubectl("apply", *flags, "-f", MANIFESTS / name).stdout
+        assert "deployment.apps/zonewatch" in applied
+
+
+def run_the_hook(cluster, tmp_path):
+    """As the kubelet and the Job controller would, with the hook's own account."""
+    job = eventually(lambda: cluster.api.find(JOB), "Helm to create the Job")
+    pod = job["spec"]["template"]["spec"]
+    kubeconfig = cluster.kubeconfig_for(cluster.token(pod["serviceAccountName"], "zonewatch"))
+    for question in (["patch", "nodes"], ["delete", "leases", "-n", "zonewatch"]):
+        arguments = ["auth", "can-i", *question]
+        eventually(
+            lambda arguments=arguments: (
+                not cluster.kubectl(*arguments, kubeconfig=kubeconfig, check=False).returncode
+            ),
+            "the hook's rights",
+        )
+    (config := tmp_path / "hook.yaml").write_text(installed_settings(cluster))
+    done = zonewatch(*pod["containers"][0]["args"], "--config", config, "--kubeconfig", kubeconfig)
+    now = job["metadata"]["creationTimestamp"]
+    kinds = ("FailureTarget", "Failed") if done.returncode else ("SuccessCriteriaMet", "Complete")
+    status = {"startTime": now, "conditions": [{"type": kind, "status": "True"} for kind in kinds]}
+    status |= {"failed": 1} if done.returncode else {"succeeded": 1, "completionTime": now}
+    cluster.api.patch(f"{JOB}/status", {"status": status})
+    return done
+
+
+def test_a_gated_workload_stops_the_uninstall_before_anything_is_touched(own, tmp_path):
+    install(own, {"agents": ON, "gate": ON | {"admission": {"enabled": False}}})
+    revision = json.loads(run_helm(own, "status", "zonewatch", "-o", "json").stdout)["version"]
+    metadata = {"name": "member", "namespace": "default", "labels": {"zonewatch.io/quorum": "db"}}
+    metadata["annotations"] = {"zonewatch.io/quorum-size": "3", "zonewatch.io/quorum-port": "80"}
+    container = {"name": "db", "image": "db", "command": ["db"]}
+    pod = {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": metadata,
+        "spec": {"containers": [container]},
+    }
+    gated = zonewatch("inject", "-f", "-", "--image", "zonewatch", input=json.dumps(pod))
+    assert gated.returncode == 0, gated.stderr
+    own.kubectl("create", "-f", "-", input=gated.stdout)
+    with ThreadPoolExecutor() as pool:
+        uninstalling = pool.submit(run_helm, own, "uninstall", "zonewatch", check=False)
+        refusal = run_the_hook(own, tmp_path)
+        assert uninstalling.result().returncode
+    own.api.delete("/api/v1/namespaces/default/pods/member")
+    assert (refusal.returncode, "default/member" in refusal.stderr) == (1, True), refusal.stderr
+    assert own.api.get(DEPLOYMENT)["spec"]["replicas"] == 3
+    assert not own.api.find(
+        "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/zonewatch-uninstall"
+    )
+    run_helm(own, "rollback", "zonewatch", revision)
+    own.api.delete(JOB, {"propagationPolicy": "Background"})
+
+
+def test_uninstall_stops_the_controllers_and_leaves_nothing(own, tmp_path):
+    def ours(*kinds):
+        names = own.kubectl("get", ",".join(kinds), "-A", "-o", "name").stdout.split()
+        return [name for name in names if "zonewatch" in name]
+
+    def stop_when_scaled_down(daemon):
+        eventually(lambda: own.api.get(DEPLOYMENT)["spec"]["replicas"] == 0, "the scale-down")
+        daemon.stop()
+
+    install(own, {"actions": {"taint": ON, "label": ON}})
+    account = own.kubeconfig_for(own.token("zonewatch", "zonewatch"))
+    settings = {"ha": ON, "actions": {"taint": ON, "label": ON}}
+    with Kubelets(own.api) as kubelets, ThreadPoolExecutor() as pool:
+        kubelets.add_zones(a=3, b=3, c=3)
+        with Daemon(tmp_path, account, settings) as daemon:
+            daemon.until_logged("leading, with")
+            kubelets.silence("c")
+            eventually(lambda: own.api.get("/api/v1/nodes/c-1")["spec"].get("taints"), "the taint")
+            eventually(
+                lambda: own.api.items("/apis/zonewatch.io/v1alpha1/zonehealths"), "ZoneHealth"
+            )
+            assert "missing permission" not in daemon.log
+            uninstalling = pool.submit(run_helm, own, "uninstall", "zonewatch")
+            stopping = pool.submit(stop_when_scaled_down, daemon)
+            done = run_the_hook(own, tmp_path)
+            assert done.returncode == 0, done.stderr
+            stopping.result(), uninstalling.result()
+    assert "zonewatch.io" not in json.dumps(own.api.items("/api/v1/nodes"))
+    kinds = [
+        "leases",
+        "configmaps",
+        "secrets",
+        "deployments",
+        "services",
+        "serviceaccounts",
+        "crds",
+    ]
+    kinds += ["roles", "rolebindings", "clusterroles", "clusterrolebindings", "priorityclasses"]
+    eventually(lambda: not ours(*kinds, "validatingadmissionpolicies"), "all of ours to go")
