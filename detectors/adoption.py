@@ -75,7 +75,7 @@ def _adopt_nodes(context: Context, published: Sequence[Transition]) -> None:
 def _adopt_node(context: Context, member: Member, heard: Transition | None) -> None:
     view, now = member.view, context.now
     follow(member, heard)
-    member.adopted_at = member.back_since = now
+    member.proof_after = member.back_since = now
     member.joined_in_cut = heard is None and lifecycle.is_cut(member.zone.view)
     view.joined_during_incident = False
     context.heartbeats.changed[member] = None

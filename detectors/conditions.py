@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from zonewatch.detectors.objects import Condition, Node
 
+_FAR_FUTURE = 1e11
 _NOTICED_AFTER = 40.0
 """Kubernetes says Unknown no sooner than this after a node's last renewal."""
 
@@ -17,7 +18,8 @@ def seconds_of(stamp: str | None) -> float | None:
         moment = datetime.fromisoformat(stamp)
     except ValueError:
         return None
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    return seconds if 0 < seconds < _FAR_FUTURE else None
 
 
 def ready_condition(node: Node) -> Condition | None:

@@ -109,7 +109,7 @@ class Detector:
     def _begin(self, now: float) -> None:
         self.picture.synced = True
         self.picture.revision += 1
-        self._stream.listed(now)
+        self._stream.listed(now, self._listing.met_an_outage)
         for name in [name for name, zone in self._roster.zones.items() if not zone.members]:
             self._roster.drop_zone(name)
         self._roster.note_early_events()

@@ -59,8 +59,8 @@ def sides_of(graph: Graph, cut_off: Collection[str] = ()) -> list[list[str]]:
     passing.add_nodes_from(graph)
     passing.add_edges_from(
         (source, target)
-        for source, target, status in graph.edges(data="status")
-        if status == "up" and source not in cut_off and target not in cut_off
+        for source, target, edge in graph.edges(data=True)
+        if edge["status"] == "up" and source not in cut_off and target not in cut_off
     )
     components = sorted(
         nx.connected_components(passing), key=lambda side: (CONTROL_PLANE not in side, min(side))

@@ -65,8 +65,12 @@ class Heartbeats:
             self._deadlines.add(now + member.period * _ALLOWANCE, member)
             if member.view.state != "healthy":
                 self.changed[member] = None
-        elif spec.renew_time != member.stamp and not member.late:
+        elif spec.renew_time != member.stamp:
             member.heard = now
+            member.zone.run = []
+            if member.late:
+                member.proof_after, member.steady_since = now, inf
+                self._expect_again(member, now)
         member.stamp = spec.renew_time
 
     def sweep(self) -> None:
@@ -123,16 +127,19 @@ class Heartbeats:
             if not self.on_time:
                 # Everybody was away, so the first one back is no witness against the rest.
                 self._stream.reconnecting_since = now
-            self._count(member, -1)
-            member.late = member.missing = False
-            self._count(member, 1)
-            self._deadlines.add(now + member.period * _ALLOWANCE, member)
+            self._expect_again(member, now)
         elif first and member.view.state == "healthy" and member.status == "True":
             member.wake_at = self.stable_at(member, now)
             if not member.joined_in_cut:
                 return
         member.wake_at = inf
         self.changed[member] = None
+
+    def _expect_again(self, member: Member, now: float) -> None:
+        self._count(member, -1)
+        member.late = member.missing = False
+        self._count(member, 1)
+        self._deadlines.add(now + member.period * _ALLOWANCE, member)
 
     def _miss(self, member: Member, due: float) -> None:
         onset = due
@@ -145,7 +152,9 @@ class Heartbeats:
         member.due, member.wake_at = due, -inf
         self._count(member, 1)
         zone = member.zone
-        if member.missing:
+        if member.missing and zone.heard > due:
+            self.stray_misses += 1
+        elif member.missing:
             if not zone.run:
                 zone.counts_before_run = (self.renewals, self.stray_misses)
             zone.run.append(member)

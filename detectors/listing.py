@@ -15,7 +15,9 @@ class Listing:
         self._complete: set[str] = set()
         self._last_item = -inf
         self._relisted: set[str] | None = None
+        self._relist_ended = False
         self._has_nodes = False
+        self.met_an_outage = False
 
     def note(self, resource: str, frame: Any, now: float) -> None:
         if isinstance(frame, Added):
@@ -28,11 +30,13 @@ class Listing:
         elif isinstance(frame, Bookmark) and frame.ends_list:
             self._marks_ends = True
             self._complete.add(resource)
+            self._relist_ended |= resource == "nodes" and self._relisted is not None
         elif isinstance(frame, Failure):
+            self.met_an_outage |= resource == "leases" and frame.object.code != _GONE
             if resource == "events":
                 self._complete.discard(resource)
-            elif resource == "nodes" and frame.object.code == _GONE and not self._marks_ends:
-                self._relisted = set()
+            elif resource == "nodes" and frame.object.code == _GONE:
+                self._relisted, self._relist_ended = set(), False
 
     def is_synced(self, stream_moves: bool, now: float) -> bool:
         if not self._marks_ends and stream_moves and self._has_nodes and self._settled(now):
@@ -45,11 +49,13 @@ class Listing:
         return "events" in self._complete
 
     def finished_relist(self, now: float) -> set[str] | None:
-        """Once: the Nodes of a relist that does not itself tell which ones vanished."""
-        if not self._relisted or not self._settled(now):
+        """Once: the Nodes of a relist, which need not tell of those that vanished."""
+        if not self._relisted or not (
+            self._relist_ended if self._marks_ends else self._settled(now)
+        ):
             return None
         names, self._relisted = self._relisted, None
-        return None if self._marks_ends else names
+        return names
 
     def _settled(self, now: float) -> bool:
         return now - self._last_item >= _SETTLED_AFTER

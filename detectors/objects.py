@@ -18,7 +18,7 @@ class Meta(ApiStruct):
     annotations: dict[str, str] | None = None
 
 
-class Taint(ApiStruct, frozen=True):
+class Taint(Struct, frozen=True, rename="camel", gc=False, omit_defaults=True):
     key: str
     effect: str = ""
     value: str | None = None

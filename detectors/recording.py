@@ -1,7 +1,7 @@
 """One line of a recording, decoded: `{"t": …, "resource": …, "event": …}`."""
 
 import operator
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import reduce
 from typing import Annotated, Any
 
@@ -37,7 +37,8 @@ class LineDecoder:
             ): name
             for name, event in events.items()
         }
-        self._line = msgspec.json.Decoder(reduce(operator.or_, self._resources)).decode
+        any_line: Any = reduce(operator.or_, self._resources)
+        self._line: Callable[[bytes | str], Any] = msgspec.json.Decoder(any_line).decode
         self._heading = msgspec.json.Decoder(_Heading).decode
 
     def decode(self, line: bytes | str) -> tuple[float, str, Any] | None:

@@ -76,7 +76,8 @@ class Member:
 
     onset: float = 0.0
     back_since: float = -inf
-    adopted_at: float = -inf
+    proof_after: float = -inf
+    """Its open verdict stands until it renews after this."""
     review_at: float = inf
     gone: bool = False
 

@@ -117,6 +117,7 @@ class Roster:
         name = node.metadata.name
         zone_name = self._zoning.zone_of(node)
         member = Member(NodeView(name=name, node=node, zone=zone_name), self.zone(zone_name))
+        member.back_since = now
         self.members[name] = member
         self._picture.nodes[name] = member.view
         if self._picture.synced:

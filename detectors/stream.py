@@ -1,6 +1,6 @@
 """The Lease stream as a clock: how far it has provably come, and when it stands still."""
 
-from math import inf
+from math import inf, nextafter
 
 from zonewatch.config.detection import DetectionSettings
 from zonewatch.detectors.conditions import seconds_of
@@ -30,7 +30,7 @@ class StreamClock:
         self.shortest_period = 0.0
         self.reconnecting_since = -inf
         """The end of the last outage. Whoever was not heard since then gets a grace."""
-        self._resumed = -inf
+        self._sighted = self._resumed = -inf
         self._longest_gap = 0.0
         self._longest_gap_before = _LEADER_RHYTHM
         self._window_ends = -inf
@@ -50,7 +50,11 @@ class StreamClock:
         reached = now
         if written is not None:
             if live and (before := self._holders.get(key)):
-                reached = min(now, before[1] + max(0.0, written - before[0]) * _CATCH_UP)
+                apart = max(0.0, written - before[0])
+                reached = min(now, before[1] + apart * _CATCH_UP)
+                catching_up = before[1] < self._sighted < now < self.grace_ends
+                if catching_up and apart > self._blind_after:
+                    self.reconnecting_since = now  # the backlog holds an outage of its own
             self._holders[key] = (written, reached)
         if live:
             self.tick(now, reached)
@@ -66,8 +70,12 @@ class StreamClock:
             self.ticked = min(self.ticked, now)
         self.blind = now - self.ticked > self._blind_after
 
-    def listed(self, now: float) -> None:
-        """The time that the first lists took is no standstill."""
+    def listed(self, now: float, after_outage: bool) -> None:
+        """The time that the first lists took is no standstill, unless they failed at first."""
+        if not self.has_ticked:
+            self.position = now
+        if after_outage:
+            self.reconnecting_since = nextafter(now, inf)
         if not self.blind:
             self.ticked = now
 
@@ -91,7 +99,7 @@ class StreamClock:
     def _note_gap(self, gap: float, now: float) -> None:
         self.has_ticked = True
         if gap > self._blind_after:
-            self.reconnecting_since = now
+            self.reconnecting_since = self._sighted = now
             return
         usual = max(self._longest_gap, self._longest_gap_before)
         if usual < _SPARSE and gap > max(1.0, 1.25 * usual + 0.25):

@@ -144,14 +144,14 @@ class NodeJudge:
             view.joined_during_incident = True
             context.picture.revision += 1
         if not view.proven:
-            if member.period and not context.heartbeats.is_stable(member, -inf):
-                self._await_stability(member, -inf)
-            else:
+            if context.heartbeats.is_stable(member, member.back_since):
                 self._prove(member)
+            else:
+                self._await_stability(member, member.back_since)
         if member.status == "Unknown" and not member.period:
             self._unready(member)
         elif (
-            member.period and view.state != "healthy" and not member.heard_after(member.adopted_at)
+            member.period and view.state != "healthy" and not member.heard_after(member.proof_after)
         ):
             member.wake_at = -inf
         elif view.state in ("unreachable", "partitioned") or (
