@@ -93,7 +93,9 @@ class Observer:
 
     def _catch_up(self, now):
         if self._broken_until is not None:
-            if now >= self._broken_until and not self.cluster.outages and not self.cut_off:
+            if self.cluster.outages or self.cut_off:
+                self.detector.observe("leases", Failure(), now)
+            elif now >= self._broken_until:
                 self._list(now)
         elif now >= self._stalled_until:
             self._read_to = min(now, self._read_to + (now - self._stepped) * self._speed)
