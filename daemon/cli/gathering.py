@@ -120,7 +120,8 @@ async def _from_cluster(
 
     async with connect(settings.kubernetes) as kube:
         inventory = await read_cluster(kube, kinds, progress.add_objects)
-        await read_cluster(kube, also, progress.add_objects, also, into=inventory)
+        if also:
+            await read_cluster(kube, also, progress.add_objects, also, into=inventory)
         picture = picture_of(inventory, settings)
         basis = await consult_install(kube, settings.kubernetes.namespace, picture)
     return Gathered(inventory, picture, basis, time.time())

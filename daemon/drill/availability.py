@@ -79,10 +79,14 @@ class Availability:
                     tally.ready.discard(pod.metadata.uid)
                 tally.lowest = min(tally.lowest, len(tally.ready))
 
-    def short(self, restored: bool) -> list[Tally]:
-        """Those with fewer ready pods than they can have, with the zone or without it."""
+    def short(self, restored: bool, evicted: set[str]) -> list[Tally]:
+        """Those with fewer ready pods than they can have, with the zone or without it.
+
+        An evicted pod that still counts as ready shows that the watch is behind.
+        """
         return [
             tally
             for tally in self.tallies
             if len(tally.ready) < tally.before - (0 if restored else tally.homeless)
+            or tally.ready & evicted
         ]

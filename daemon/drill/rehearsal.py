@@ -60,6 +60,7 @@ class Rehearsal:
         self._say = say
         self._id = uuid.uuid4().hex[:12]
         self._touched: list[str] = []
+        self._evicted: set[str] = set()
         self._pods = Mirror(kube, "/api/v1/pods", Pod)
         self._nodes = Mirror(kube, marks.NODES, Node)
         self.availability = Availability(plan)
@@ -80,7 +81,8 @@ class Rehearsal:
             self._say(f"Stopping: {error}")
         finally:
             await restore(self._kube, self._touched, self._id, self._say)
-        if self._touched:
+        if self._evicted and not interrupted.is_set():
+            self._say("Waiting for the pods to be ready again.")
             await run_together(self._settle(restored=True), interrupted.wait(), first=True)
 
     async def _lose_zone(self) -> None:
@@ -143,6 +145,7 @@ class Rehearsal:
                 continue
             eviction = await evict(self._kube, pod)
             if eviction.outcome == "evicted":
+                self._evicted.add(pod.metadata.uid)
                 self._say(f"{node}: evicted {pod.key}")
             elif eviction.outcome == "blocked":
                 blocked[pod.key] = eviction.message
@@ -172,8 +175,7 @@ class Rehearsal:
         """Waits for the replacements. Returns the workloads that stayed short of pods."""
         deadline = time.monotonic() + self._timeout
         while True:
-            # The watch may not have shown the last eviction yet.
-            await asyncio.sleep(_POLL)
-            short = listed(tally.ref for tally in self.availability.short(restored))
+            short = listed(tally.ref for tally in self.availability.short(restored, self._evicted))
             if not short or time.monotonic() > deadline:
                 return short
+            await asyncio.sleep(_POLL)

@@ -52,7 +52,7 @@ class _Shape(msgspec.Struct, rename="camel"):
 
 def read_objects(
     path: Path,
-    types: Mapping[tuple[str, str], type],
+    types: Mapping[tuple[str, str], Any],
     on_read: Callable[[int], None] | None = None,
 ) -> Iterator[tuple[str, Any]]:
     """Each object's kind, and the object if `types` has its (API group, kind), or else None.

@@ -105,8 +105,10 @@ def _stalls(
     survey = case.survey
     for zone, count in sorted(survey.by_zone(pod for pod in pods if pod.ready).items()):
         stuck = [pod for pod in pods if pod in case.homeless and survey.zone_of(pod) == zone]
-        # Each evicted pod that finds no other node uses up one disruption for good.
-        if count > allowed and len(stuck) >= allowed:
+        # Each evicted pod that finds no other node uses up one disruption for good. Among equal
+        # pods those are the last to go, but one with its own volume may be the first.
+        pinned = sum(case.homeless[pod].cause == "volume" for pod in stuck)
+        if count > allowed and (len(stuck) > allowed or pinned >= allowed):
             yield (
                 zone,
                 f"a drain of {zone} {'stalls' if len(stuck) > allowed else 'can stall'}: {rule}"

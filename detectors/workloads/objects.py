@@ -1,6 +1,6 @@
 """The fields of Pods, and of what surrounds them, that audit, explain and drill read."""
 
-from msgspec import field
+from msgspec import Struct, field
 
 from zonewatch.detectors.objects import (
     ApiStruct,
@@ -74,7 +74,7 @@ class Spread(ApiStruct):
     label_selector: Selector | None = None
 
 
-class Toleration(ApiStruct, frozen=True):
+class Toleration(Struct, frozen=True, rename="camel", gc=False, omit_defaults=True):
     key: str = ""
     operator: str = "Equal"
     value: str | None = None

@@ -141,7 +141,7 @@ class PodMaker:
         key = self._encode(mapping)
         if (shared := self._shared.get(key)) is None:
             shared = self._shared[key] = {k: self._share(v) for k, v in mapping.items()}
-        return shared  # type: ignore[no-any-return]
+        return shared
 
     def _needs_of(self, spec: PodSpec) -> Needs:
         affinity = spec.affinity or Affinity()

@@ -1,6 +1,5 @@
 """Where pods could go without some nodes: the scheduler's hard rules, largest pod first."""
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
@@ -25,7 +24,7 @@ class Obstacle:
 class _Occupancy:
     """The pods that one term selects, by the value of its topology key."""
 
-    counts: Counter[str]
+    counts: dict[str, int]
     nodes: NodeSet
     selects_itself: bool
 
@@ -105,7 +104,7 @@ class Scheduler:
         if key not in self._occupancies:
             namespaces = (isinstance(term, PodTerm) and term.namespaces) or [pod.namespace]
             itself = pod.namespace in namespaces and selects(term.label_selector, pod.labels)
-            occupancy = self._occupancies[key] = _Occupancy(Counter(), 0, itself)
+            occupancy = self._occupancies[key] = _Occupancy({}, 0, itself)
             for namespace in namespaces:
                 for other in self._survey.index.select(namespace, term.label_selector):
                     if other.node not in self._lost and not other.deleted_at:
@@ -114,7 +113,7 @@ class Scheduler:
 
     def _count(self, occupancy: _Occupancy, key: str, node: str | None) -> None:
         if (value := self._sets.label(node, key)) is not None:
-            occupancy.counts[value] += 1
+            occupancy.counts[value] = occupancy.counts.get(value, 0) + 1
             occupancy.nodes |= self._sets.domains(key)[value]
 
     def _too_skewed(self, pod: Pod, rule: Spread) -> NodeSet:
@@ -142,16 +141,18 @@ class Scheduler:
             if (before := self._survey.free[position]) is None:
                 return self._sets.names[position]
             free = self._free.get(position, before)
-            if all(free.get(resource, 0) >= amount for resource, amount in requests):
+            for (resource, amount), size in zip(requests, sizes, strict=True):
+                if (left := free.get(resource, 0)) < amount:
+                    if left < size[1]:
+                        self._too_small[size] = self._too_small.get(size, 0) | bit
+                    break
+            else:
                 self._free[position] = free | {name: free[name] - need for name, need in requests}
                 return self._sets.names[position]
-            for size in sizes:
-                if free.get(size[0], 0) < size[1]:
-                    self._too_small[size] = self._too_small.get(size, 0) | bit
         return None
 
 
 def _rounded_down(amount: int) -> int:
-    """To six significant bits, so that near sizes share what is known of them."""
-    dropped = max(0, amount.bit_length() - 6)
+    """To five significant bits, so that near sizes share what is known of them."""
+    dropped = max(0, amount.bit_length() - 5)
     return amount >> dropped << dropped
