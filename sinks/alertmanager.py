@@ -29,6 +29,8 @@ class AlertmanagerSink(HttpSink):
         self.keep_alive_every = settings.keep_alive
         self._firing: dict[str, tuple[int, Alert]] = {}
         """By subject: the sequence of the event that it came from, and the alert."""
+        self._missed: dict[str, int] = {}
+        """For how many keep-alives in a row a firing subject was not listed as open."""
 
     async def send(self, events: Sequence[Event]) -> None:
         firing, resolved = dict(self._firing), list[Alert]()
@@ -50,21 +52,24 @@ class AlertmanagerSink(HttpSink):
         self._firing = firing
 
     async def keep_alive(self, open_events: Callable[[], Sequence[Event]] | None) -> None:
-        if open_events is None:
-            self._firing = {}
-            return
         firing: dict[str, tuple[int, Alert]] = {}
         looked_up = 0
-        for event in open_events():
+        for event in open_events() if open_events else ():
             sequence, before = self._firing.get(event.subject, (0, None))
             looked_up += before is None and not follows_zone(event)
             if before and sequence >= event.sequence:
                 firing[event.subject] = sequence, before
             elif alert := await self._alert(event, before, with_workloads=looked_up <= 5):
                 firing[event.subject] = event.sequence, alert
-        # One that is no longer listed merely expires: just after a start the list may be short.
         await self._post([alert for _, alert in firing.values()], [])
-        self._firing = firing
+        # One that is not listed is left to expire, as the list may be short just after a start.
+        # Until then it is remembered, for the event that is on its way to resolve it.
+        self._missed = {
+            subject: missed
+            for subject in self._firing.keys() - firing.keys()
+            if (missed := self._missed.get(subject, 0) + 1) <= LIFETIMES
+        }
+        self._firing = firing | {subject: self._firing[subject] for subject in self._missed}
 
     async def _post(
         self, firing: list[Alert], resolved: list[Alert], traceparent: str | None = None

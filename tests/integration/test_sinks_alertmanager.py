@@ -94,10 +94,12 @@ async def test_an_incident_is_one_alert_from_firing_to_resolved(alertmanager, zo
         await soon(lambda: "resolved" in alertmanager.paged(zone), "the all-clear")
 
 
-async def test_a_worse_state_replaces_the_alert(alertmanager, zone):
-    async with dispatching(webhooks=[alertmanager.hook]) as dispatcher:
-        await deliver(dispatcher, [event(f"zone/{zone}", "degraded")])
-        await deliver(dispatcher, [event(f"zone/{zone}", previous="degraded")])
+async def test_a_worse_state_replaces_an_alert_that_a_keep_alive_missed(alertmanager, zone):
+    sink = webhook.create(WebhookSettings.model_validate(alertmanager.hook), SinkContext())
+    await sink.send([event(f"zone/{zone}", "degraded")])
+    await sink.keep_alive(tuple)
+    await sink.send([event(f"zone/{zone}", previous="degraded")])
+    await sink.close()
     assert [one["labels"]["severity"] for one in alertmanager.firing(zone=zone)] == ["critical"]
 
 

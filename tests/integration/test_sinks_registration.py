@@ -21,7 +21,7 @@ HA = {"ha": {"enabled": True}}
 def api(cluster):
     crds = REPOSITORY / "deploy/chart/crds-source"
     cluster.kubectl("apply", "--server-side", "--force-conflicts", "-f", str(crds))
-    paths = (SINKS, SECRETS, SINKS.replace("webhooksinks", "zonehealths"))
+    paths = (SINKS, SECRETS, "/apis/zonewatch.io/v1alpha1/zonehealths")
     for path in paths:
         eventually(lambda path=path: cluster.api.find(path), f"{path} to be served")
         cluster.api.delete(path)
