@@ -20,7 +20,7 @@ TIMES_SOONER = 10
 def measure():
     machine.require()
     images.zonewatch()
-    with Lab("zone-cut-benchmark", alone=True) as lab:
+    with Lab("zone-cut-benchmark") as lab:
         story = Story(lab)
         lab.enlarge_zones(SIZE)
         lab.install()

@@ -3,18 +3,19 @@
 import argparse
 import code
 import contextlib
+import functools
 import importlib
 import os
 import shlex
 import signal
 import sys
-import time
 import traceback
 from pathlib import Path
 
 import pytest
 
 from tests.lab import images, layout, machine, timeline
+from tests.lab.commands import CommandFailed
 from tests.lab.lab import Lab
 from tests.lab.story import Broken, Story
 from tests.servers.programs import program
@@ -36,26 +37,69 @@ def prepare(module):
         module.prepare()
 
 
-def play(name, timed):
+def refresh(names):
+    """Take in what was edited during the wait in the queue. If it is broken, keep the older."""
+    older = {name: module for name, module in list(sys.modules.items()) if ".lab.stories" in name}
+    try:
+        for name in older:
+            del sys.modules[name]
+        for name in names:
+            load(name)
+    except Exception as error:
+        sys.modules.update(older)
+        print(f"Keeping the stories as they were before the wait: {error!r}")
+    try:
+        images.rebuild_zonewatch()
+    except CommandFailed as error:
+        print(f"Keeping the image from before the wait: {error}")
+    for name in names:
+        prepare(load(name))
+
+
+def play(lab, name, timed):
     """Whether every promise held."""
-    module = load(name)
+    module, story, crash = load(name), Story(lab, timed), None
     print(f"\n== {name}: {module.__doc__.splitlines()[0]}")
-    prepare(module)
-    with Lab(name, alone=not timed) as lab:
-        story, start = Story(lab, timed), time.time()
-        try:
-            with contextlib.suppress(Broken):
-                module.play(lab, story)
-            story.conclude()
-        except Exception:
-            story.check("the story ran to its end", False, f"\n{traceback.format_exc()}")
-        if story.broken:
-            _describe(lab)
-        timeline.show(lab.record, start)
+    try:
+        with contextlib.suppress(Broken):
+            module.play(lab, story)
+    except Exception:
+        crash = traceback.format_exc()
+    story.conclude(crash)
+    if story.broken:
+        _describe(lab)
+    timeline.show(lab.record, story.start)
     for promise in story.broken:
         print(f"FAIL  {name}: {promise.splitlines()[0]}")
     print(f"Logs: {lab.logs_folder}")
     return not story.broken
+
+
+def play_all(names, timed):
+    """The names of those that failed. TIDY stories in a row share a cluster until one fails."""
+    waiting, failed = list(names), []
+    while waiting:
+        current = waiting[0]
+        try:
+            together = [current]
+            for name in waiting[1:]:
+                if not all(getattr(load(each), "TIDY", False) for each in (current, name)):
+                    break
+                together.append(name)
+            for name in together:
+                prepare(load(name))
+            with Lab(current, functools.partial(refresh, together)) as lab:
+                for current in together:
+                    passed = play(lab, current, timed)
+                    waiting.remove(current)
+                    if not passed:
+                        failed.append(current)
+                        break
+        except (Exception, pytest.fail.Exception):
+            traceback.print_exc(file=sys.stdout)
+            waiting = [name for name in waiting if name != current]
+            failed += [current] if current not in failed else []
+    return failed
 
 
 def _describe(lab):
@@ -109,18 +153,10 @@ def main():
         names = [name for name in NAMES if not getattr(load(name), "LONG", False)]
     elif not names:
         return stay()
-    failed = [name for name in names if not _attempt(name, timed=not options.ci)]
+    failed = play_all(names, timed=not options.ci)
     print(f"\nFailed: {', '.join(failed)}" if failed else "")
     print(f"{len(names) - len(failed)} passed, {len(failed)} failed")
     return 1 if failed else 0
-
-
-def _attempt(name, timed):
-    try:
-        return play(name, timed)
-    except (Exception, pytest.fail.Exception):
-        traceback.print_exc(file=sys.stdout)
-        return False
 
 
 if __name__ == "__main__":

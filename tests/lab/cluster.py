@@ -4,6 +4,7 @@ import contextlib
 import shutil
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 from tests.lab import images, kafka, kubernetes, layout, machine, pki
 from tests.lab.api import Api
@@ -26,9 +27,9 @@ BOOT_PATIENCE = 300
 class Cluster:
     """A context manager. The thread that enters it is inside the lab's network until it leaves."""
 
-    def __init__(self, name, alone=False):
-        """`alone` shares the machine with no other lab, whatever the number of slots."""
-        self._alone = alone
+    def __init__(self, name, refresh=lambda: None):
+        """`refresh()` may build images. It runs when the turn has come, while the API starts."""
+        self._refresh = refresh
         self.name = name
         self.logs_folder = LOGS / name
         self.hosts = {}
@@ -38,18 +39,19 @@ class Cluster:
         images.busybox()
         jars = classpath()
         with contextlib.ExitStack() as stack:
-            stack.enter_context(machine.turn(self.name, self._alone))
+            stack.enter_context(machine.turn(self.name))
             register = stack.enter_context(machine.clean_slate())
             shutil.rmtree(self.logs_folder, ignore_errors=True)
             self.logs_folder.mkdir(parents=True)
             self.record = Record(self.logs_folder)
             cgroups = stack.enter_context(Cgroups(register))
+            # Started before the network changes, so that this thread still reaches registries.
+            self._refreshed = stack.enter_context(ThreadPoolExecutor(1)).submit(self._refresh)
             self.network = stack.enter_context(Network())
             for name in layout.HOSTS:
                 self.hosts[name] = Host(name, self.network, cgroups, self.logs_folder)
                 stack.callback(self.hosts[name].power_off)
-            with machine.lock("boot"):
-                self._boot(stack, jars)
+            self._boot(stack, jars)
             self._stack = stack.pop_all()
         return self
 
@@ -109,6 +111,7 @@ class Cluster:
             host.power_on()
         self.kafka.boot()
         nodes = [self.hosts[name] for name in layout.NODES]
+        self._refreshed.result()
         images.share([host.disk / "lib/containerd" for host in nodes])
         for host in nodes:
             kubernetes.start_runtime(host)

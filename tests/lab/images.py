@@ -96,9 +96,16 @@ def _dangling(folder, names):
     return [name for name in names if not Path(folder, name).exists()]
 
 
-@functools.cache
+_built = []
+
+
 def zonewatch():
-    """deploy/Dockerfile, built from the checkout as it is now."""
+    """The image that this process built last from deploy/Dockerfile."""
+    return _built[-1] if _built else rebuild_zonewatch()
+
+
+def rebuild_zonewatch():
+    """Build it from the checkout as it is now."""
     base = python()
 
     def build(name):
@@ -119,7 +126,9 @@ def zonewatch():
             *("--file", REPOSITORY / "deploy/Dockerfile", REPOSITORY),
         )
 
-    return _cached(f"lab.invalid/zonewatch:{_digest(REPOSITORY / p for p in SOURCES)}", build)
+    name = f"lab.invalid/zonewatch:{_digest(REPOSITORY / source for source in SOURCES)}"
+    _built.append(_cached(name, build))
+    return name
 
 
 def _digest(paths, *words):

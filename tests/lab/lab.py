@@ -29,6 +29,7 @@ SETTINGS = {
     "sinks": {"kafka": {"bootstrap": [layout.KAFKA]}},
     "actions": {"taint": {"enabled": True}},
 }
+QUICK_RECOVERY = {"detection": {"stable-for": "5s"}}
 
 
 def merged(base, more):

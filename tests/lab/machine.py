@@ -40,27 +40,21 @@ def lock(name):
 
 
 @contextlib.contextmanager
-def turn(name, alone=False):
-    """First come, first served. One lab runs at a time, unless the file `slots` allows more."""
+def turn(name):
+    """One lab at a time, first come first served."""
     queue = RUN / "queue"
     with contextlib.ExitStack() as stack:
         with lock("lock"):
             queue.mkdir(exist_ok=True)
             earlier = list(filter(_is_held, sorted(queue.iterdir())))
-            ticket = queue / f"{time.monotonic_ns():020}.{name}.{os.getpid()}{'.alone' * alone}"
+            ticket = queue / f"{time.monotonic_ns():020}.{name}.{os.getpid()}"
             fcntl.flock(stack.enter_context(open(ticket, "w")), fcntl.LOCK_EX)
             stack.callback(ticket.unlink, missing_ok=True)
         if earlier:
-            print("Ahead in the queue:", ", ".join(other.name.split(".")[1] for other in earlier))
-        while len(earlier := list(filter(_is_held, earlier))) >= _slots([ticket, *earlier]):
-            time.sleep(0.3)
+            print("Waiting for", ", ".join(other.name.split(".")[1] for other in earlier))
+        while any(map(_is_held, earlier)):
+            time.sleep(0.2)
         yield
-
-
-def _slots(tickets):
-    if any(ticket.suffix == ".alone" for ticket in tickets) or not (RUN / "slots").exists():
-        return 1
-    return int((RUN / "slots").read_text() or 1)
 
 
 def _is_held(ticket):

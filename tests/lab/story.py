@@ -5,16 +5,20 @@ import time
 from tests.lab.record import select
 from tests.waiting import PATIENCE
 
+_TO_SEE_HOW_LATE = 15
+
 
 class Broken(AssertionError):
-    """A promise broke, and the story cannot go on."""
+    """A promise broke, which ends the story."""
 
 
 class Story:
     def __init__(self, lab, timed=True):
         self.broken = []
         self._lab, self._record = lab, lab.record
+        self.start = time.time()
         self._timed = timed
+        self._ended = False
         self._nevers = []
 
     def events(self, subject=None, state=None, *, after=0.0, **wanted):
@@ -23,7 +27,7 @@ class Story:
         Any field of Event selects, by a value or a collection of values.
         """
         named = {name: value for name, value in (("subject", subject), ("state", state)) if value}
-        return select(self._record.events, after, named | wanted)
+        return select(self._record.events, max(after, self.start), named | wanted)
 
     def changes(self, *, after=0.0, **wanted):
         """The Changes of Nodes so far: `changes(key=TAINT, zone="c", added=True)`.
@@ -31,22 +35,21 @@ class Story:
         `changes(ours=True)` is all that zonewatch wrote, and `changes(value="Unknown", added=True)`
         is Kubernetes' own verdicts.
         """
-        return select(self._record.changes, after, wanted)
+        return select(self._record.changes, max(after, self.start), wanted)
 
     def expect(self, what, predicate, within=None, since=None):
         """Wait until `predicate()` is true, and return its value.
 
-        `within` is a promise in seconds from the time `since`, or from now. A fact that comes late
-        fails the story, which goes on; under `--ci` lateness is only reported. A fact that is
-        90 s overdue ends the story. If the value has a `time`, or is a list of such, the first
-        one's counts.
+        `within` is a promise in seconds from the time `since`, or from now. Without one, and under
+        `--ci`, where lateness is only reported, the fact may be 90 s overdue. If the value has a
+        `time`, or is a list of such, the first one's counts.
         """
         since = since or time.time()
-        deadline = max(since + (within or 0), time.time()) + PATIENCE
+        overdue = _TO_SEE_HOW_LATE if within and self._timed else PATIENCE
+        deadline = max(since + (within or 0), time.time()) + overdue
         while not (value := predicate()):
             if time.time() > deadline:
                 self._fail(f"{what}: not after {time.time() - since:.0f} s")
-                raise Broken(what)
             time.sleep(0.05)
         first = value[0] if isinstance(value, list) else value
         took = max(0, getattr(first, "time", time.time()) - since)
@@ -82,7 +85,10 @@ class Story:
     def note(self, text):
         return self._record.note("story", text)
 
-    def conclude(self):
+    def conclude(self, crash=None):
+        self._ended = True
+        if crash:
+            self._fail(f"the story crashed\n{crash}")
         self._lab.catch_up()
         for what, predicate in self._nevers:
             found = predicate()
@@ -91,3 +97,5 @@ class Story:
     def _fail(self, text):
         self.broken.append(text)
         self.note(f"FAIL  {text}")
+        if not self._ended:
+            raise Broken(text)

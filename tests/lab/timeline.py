@@ -10,12 +10,11 @@ _NAMED = 4
 
 def show(record, start):
     """Like lines within two seconds become one. Seconds count from the first cut."""
-    cuts = (moment for moment, who, text, _ in record.lines if (who, text[:4]) == ("lab", "cut "))
+    lines = [line for line in list(record.lines) if line[0] >= start and line[1] != "story"]
+    cuts = (moment for moment, who, text, _ in lines if (who, text[:4]) == ("lab", "cut "))
     origin = next(cuts, start)
     rows, latest = [], {}
-    for moment, who, text, subject in list(record.lines):
-        if moment < start or who == "story":
-            continue
+    for moment, who, text, subject in lines:
         row = latest.get((who, text))
         if row is None or not subject or moment - row[0] > _TOGETHER:
             rows.append(row := (moment, who, text, []))

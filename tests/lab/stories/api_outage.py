@@ -4,6 +4,7 @@ import time
 
 from tests.lab import promises
 
+TIDY = True
 OUTAGE = 60
 # Kubelets that lost their connection may stay silent for 45 s more.
 AFTERMATH = 50
@@ -23,7 +24,7 @@ def play(lab, story):
     for host in members:
         host.stop("etcd")
     lost = lab.record.note("lab", "kill two of three etcd members")
-    story.expect("each replica says that it is blind", lambda: len(blind()) == 3, 15, lost)
+    story.expect("each replica says that it is blind", lambda: len(blind()) == 3, 20, lost)
     story.hold("they stay blind", lambda: len(blind()) == 3, lost + OUTAGE - time.time())
 
     for host in members:

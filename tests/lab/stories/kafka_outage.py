@@ -1,13 +1,15 @@
 """Kafka is down for a whole incident, and the leader is deleted with its disk: nothing is lost."""
 
 from tests.lab import promises
+from tests.lab.lab import QUICK_RECOVERY
 from tests.lab.layout import nodes_in
 
+TIDY = True
 COURSE = ["partitioned", "recovering", "recovered"]
 
 
 def play(lab, story):
-    lab.install()
+    lab.install(QUICK_RECOVERY)
     lab.leaders.move_out_of("c")
     promises.spares(story, "a", "b")
     promises.one_incident(story, "zone/c")

@@ -1,11 +1,14 @@
 """Our leader, etcd's and the controller manager's are all in the zone that is cut off."""
 
 from tests.lab import promises
+from tests.lab.lab import QUICK_RECOVERY
 from tests.lab.layout import nodes_in
+
+TIDY = True
 
 
 def play(lab, story):
-    lab.install()
+    lab.install(QUICK_RECOVERY)
     lab.leaders.move_all("c")
     old = lab.leaders.zonewatch()
     leaders = (old.zone, lab.leaders.etcd(), lab.leaders.controller_manager())
@@ -15,7 +18,9 @@ def play(lab, story):
     promises.in_order(story)
     story.never(
         "the cut-off leader blames anyone",
-        lambda: [e for e in lab.printed(old.name) if e["data"]["state"] in promises.VERDICTS],
+        lambda: [
+            e for e in lab.printed(old.name, story.start) if e["data"]["state"] in promises.VERDICTS
+        ],
     )
 
     cut = lab.cut("c")

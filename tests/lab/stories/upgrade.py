@@ -1,6 +1,7 @@
 """An upgrade and a rollback during an incident lose and lift nothing. An uninstall lifts all."""
 
 from tests.lab import images, promises
+from tests.lab.lab import QUICK_RECOVERY
 from tests.lab.layout import TAINT, nodes_in
 
 
@@ -9,7 +10,7 @@ def prepare():
 
 
 def play(lab, story):
-    lab.install()
+    lab.install(QUICK_RECOVERY)
     lab.leaders.move_out_of("c")
     promises.spares(story, "a", "b")
     promises.in_order(story)
@@ -27,7 +28,7 @@ def play(lab, story):
 
     incident = cut_zone()[0].incident
     repository, tag = prepare().split(":")
-    lab.install(values={"image": {"repository": repository, "tag": tag}})
+    lab.install(QUICK_RECOVERY, values={"image": {"repository": repository, "tag": tag}})
     story.check("the new image runs", running() == {prepare()}, running())
     lab.helm("rollback", "zonewatch")
     lab.wait_until_installed()
