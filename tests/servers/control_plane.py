@@ -26,7 +26,7 @@ class ControlPlane:
         self.ca_file = self.directory / "server.crt"
         self.admin_token = secrets.token_hex(16)
         self._key_file = self.directory / "server.key"
-        self._etcd_url = f"http://127.0.0.1:{free_port()}"
+        self.etcd_url = f"http://127.0.0.1:{free_port()}"
         self._api_server_flags = api_server_flags
         self._processes = {}
 
@@ -94,7 +94,7 @@ class ControlPlane:
         """Start it unless it runs, and wait until it is ready."""
         self._start(
             "kube-apiserver",
-            f"--etcd-servers={self._etcd_url}",
+            f"--etcd-servers={self.etcd_url}",
             "--bind-address=127.0.0.1",
             "--advertise-address=127.0.0.1",
             "--endpoint-reconciler-type=none",
@@ -160,8 +160,8 @@ class ControlPlane:
         self._start(
             "etcd",
             f"--data-dir={self.directory / 'etcd'}",
-            f"--listen-client-urls={self._etcd_url}",
-            f"--advertise-client-urls={self._etcd_url}",
+            f"--listen-client-urls={self.etcd_url}",
+            f"--advertise-client-urls={self.etcd_url}",
             f"--listen-peer-urls={peer}",
             f"--initial-advertise-peer-urls={peer}",
             f"--initial-cluster=default={peer}",
