@@ -7,6 +7,8 @@ from zonewatch.detectors.quorum.declaration import majority
 from zonewatch.detectors.quorum.protocol import Briefing, Member, Verdict
 
 _NAMED = 5
+_LONGEST_ROUND = 10.0
+"""A waiting member asks at least this often."""
 
 
 def names(members: Iterable[Member]) -> str:
@@ -46,23 +48,26 @@ def without_leader(briefing: Briefing | None, uid: str, reached: Set[str]) -> Ve
 
 
 class Recovery:
-    """When a cut last kept a quorum's member down on this node."""
+    """Times the heal of a cut that kept a quorum's member down on this node."""
 
     def __init__(self) -> None:
-        self._cut_at: float | None = None
+        self._healed_at: float | None = None
+        """After a refusal: the latest that the next question could show the heal."""
 
     def recall(self, now: float) -> None:
         """A member says that it saw a cut. If this agent did not, it has restarted since."""
-        if self._cut_at is None:
-            self._cut_at = now
+        if self._healed_at is None:
+            self._healed_at = now + _LONGEST_ROUND
 
     def is_stable(self, stable_for: float, now: float) -> bool:
-        return self._cut_at is None or now - self._cut_at >= stable_for
+        return self._healed_at is None or now - self._healed_at >= stable_for
 
     def apply(self, verdict: Verdict, stable: bool, stable_for: float, now: float) -> Verdict:
         """`stable` is what `is_stable` said before the leader was asked."""
         if verdict.cut:
-            self._cut_at = now
+            self._healed_at = now + _LONGEST_ROUND
+        elif verdict.open and self._healed_at is not None:
+            self._healed_at = min(self._healed_at, now)
         if not verdict.open or stable:
             return verdict
         message = f"{verdict.message}, which must hold for {format_duration(stable_for)}"

@@ -5,9 +5,9 @@ import pytest
 from zonewatch.daemon.gate.surroundings import surroundings_of
 from zonewatch.detectors.objects import Meta, Node, NodeSpec, Taint
 from zonewatch.detectors.picture import NodeView, Picture, ZoneView
-from zonewatch.detectors.quorum.protocol import Ask, Member, Survey
+from zonewatch.detectors.quorum.protocol import Ask, Member, Survey, Verdict
 from zonewatch.detectors.quorum.quorum import Quorum
-from zonewatch.detectors.quorum.rule import without_leader
+from zonewatch.detectors.quorum.rule import Recovery, without_leader
 from zonewatch.detectors.quorum.view import Surroundings, View
 
 FIVE = "a1 a2 b1 b2 c1"
@@ -137,3 +137,11 @@ def test_a_member_is_missing_only_once_its_agent_has_had_time_to_report():
     assert quorum.unheard(1001) == ()
     survey(quorum, "a1 b1", "a1 b1", now=1010)
     assert quorum.unheard(1011) == members("c1")
+
+
+def test_a_heal_is_timed_from_the_first_answer_that_shows_it():
+    recovery = Recovery()
+    recovery.apply(Verdict(False, "Minority", "", cut=True), True, 30, now=100)
+    assert recovery.apply(Verdict(True, "Majority", ""), False, 30, now=104).reason == "Recovering"
+    assert not recovery.is_stable(30, now=133)
+    assert recovery.is_stable(30, now=134)
