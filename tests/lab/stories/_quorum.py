@@ -207,7 +207,7 @@ def rejoins(lab, story, members, cut, heal):
         within=90,
         since=heal,
     )
-    story.check("but not before the heal has held for 25 s", back.time > heal + 25, back)
+    story.check("but not before the heal has held for 30 s", back.time > heal + 29, back)
     everyone = [members.lonely, *members.others]
     story.expect("all five serve together", lambda: members.all_serve(everyone, SIZE, back.time))
     waits = {line.run for line in members.said(members.lonely, "zonewatch-gate: waiting", cut)}
