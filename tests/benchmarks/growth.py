@@ -1,0 +1,62 @@
+"""An installed leader, with `--listen` and a webhook, on a real API server. 300 Nodes are cordoned
+and uncordoned without pause, and each change is an event that passes through the journal, the
+outbox, the page's history and the metrics. Memory is the resident size. Every history and cache is
+full before the middle of the run, so the second half shows what grows without bound.
+"""
+
+import itertools
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psutil
+
+from tests.benchmarks.table import Row
+from tests.servers.control_plane import ControlPlane
+from tests.servers.daemon import Daemon
+from tests.servers.kubelets import NODES, Kubelets
+from tests.servers.programs import REPOSITORY, free_port
+from tests.servers.receiver import Receiver
+from tests.waiting import eventually
+
+EVENTS = 60_000
+MOST_GROWTH = 2.0
+
+
+def measure():
+    with (
+        tempfile.TemporaryDirectory() as directory,
+        ControlPlane(Path(directory, "plane")) as plane,
+        Kubelets(plane.api, lease_seconds=400) as kubelets,
+        Receiver() as receiver,
+        ThreadPoolExecutor(4) as writers,
+    ):
+        plane.namespace("zonewatch")
+        plane.kubectl("apply", "-f", REPOSITORY / "deploy/chart/crds-source")
+        names = kubelets.add_zones(a=101, b=101, c=101)
+        flapping = [name for name in names if not name.endswith("-1")]
+        sinks = {"stdout": {"enabled": False}, "webhooks": [{"url": receiver.url}]}
+        settings = {"ha": {"enabled": True}, "sinks": sinks}
+        listen = ["--listen", f"127.0.0.1:{free_port()}"]
+        with Daemon(Path(directory, "daemon"), plane.kubeconfig, settings, *listen) as daemon:
+            daemon.until_logged("leading, with")
+            process = psutil.Process(daemon.process.pid)
+            sizes = {0: process.memory_info().rss / 1e6}
+            turns = itertools.cycle([True, False])
+            while (events := max(sizes)) < EVENTS:
+                patch = {"spec": {"unschedulable": next(turns)}}
+                paths = [f"{NODES}/{name}" for name in flapping]
+                list(writers.map(plane.api.patch, paths, itertools.repeat(patch)))
+                eventually(lambda: len(receiver.requests) >= len(flapping), "the events")
+                del receiver.requests[: len(flapping)]
+                sizes[events + len(flapping)] = process.memory_info().rss / 1e6
+    rows = [
+        Row(f"Memory after {events:,} events", f"{sizes[events]:.1f} MB")
+        for events in range(0, EVENTS + 1, EVENTS // 4)
+    ]
+    growth = sizes[EVENTS] - sizes[EVENTS // 2]
+    target = f"under {MOST_GROWTH:g} MB"
+    return [
+        *rows,
+        Row("Growth in the second half", f"{growth:+.1f} MB", "", target, growth < MOST_GROWTH),
+    ]
