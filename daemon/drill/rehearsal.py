@@ -95,7 +95,14 @@ class Rehearsal:
         # All at once, or evicted pods would move to the zone's next node.
         for name in self._plan.nodes:
             self._touched.append(name)
-            await marks.cordon(self._kube, name, self._id, self._plan.zone, started)
+            cordon = asyncio.create_task(
+                marks.cordon(self._kube, name, self._id, self._plan.zone, started)
+            )
+            try:
+                await asyncio.shield(cordon)
+            finally:
+                # An abandoned patch could land after the node was put back.
+                await asyncio.gather(cordon, return_exceptions=True)
         self._say(f"Cordoned {counted(len(self._plan.nodes), 'node')}.")
         for name in self._plan.nodes:
             await self._drain(name)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Mapping
 from itertools import chain
 from pathlib import Path
@@ -62,6 +63,7 @@ def read_objects(
     source = source_name(path)
     decoders = {key: msgspec.json.Decoder(wanted) for key, wanted in types.items()}
     groups = {kind: group for group, kind in types}
+    spellings = {_folded(kind): kind for kind in groups}
     for number, (text, listed_as) in enumerate(_texts(path, on_read), 1):
         if number > limits.OBJECTS:
             raise InputError(f"{source}: more than {limits.OBJECTS:,} objects")
@@ -75,6 +77,8 @@ def read_objects(
             decoder = decoders.get((group, kind))
             if decoder:
                 yield kind, decoder.decode(text)
+            elif (meant := spellings.get(_folded(kind), kind)) != kind:
+                raise InputError(f"{source}: object {number} has kind {kind!r}; write {meant}")
             else:
                 yield f"{kind}.{group}" if kind in groups else kind, None
         except RecursionError:
@@ -112,6 +116,8 @@ def _texts(path: Path, on_read: Callable[[int], None] | None) -> Iterator[tuple[
         raise InputError(f"{source} is empty: {_HINT}")
     if re.match(rb"(NAMESPACE|NAME|LAST SEEN)  |Name:  ", first):
         raise InputError(f"{source} holds kubectl's text for people: {_HINT}")
+    if pasted := re.match(rb"\s*(```|//)", first):
+        raise InputError(f"{source}: remove the lines with {pasted[1].decode()}, which are no data")
     blocks = chain([first], blocks)
     if _JSON.match(first):
         return iter(JsonStream(blocks, source))
@@ -128,6 +134,10 @@ def _identify(text: bytes, listed_as: str) -> tuple[str, str]:
     fields = {*(shape.spec or ()), *(shape.status or ())}
     guesses = (kind for kind, telltales in _TELLTALES.items() if fields & telltales)
     return head.api_version, "Event" if shape.involved_object else next(guesses, "")
+
+
+def _folded(kind: str) -> str:
+    return re.sub(r"\W", "", unicodedata.normalize("NFKC", kind)).lower()
 
 
 def _describe(text: bytes, number: int) -> str:

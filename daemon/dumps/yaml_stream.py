@@ -9,7 +9,8 @@ from zonewatch.config.errors import InputError
 from zonewatch.daemon.dumps import limits
 from zonewatch.daemon.dumps.yaml_documents import load_documents
 
-_ITEMS = re.compile(rb"^items: *\r?\n(?: *(?:#.*)?\r?\n)*?( *)-\s", re.MULTILINE)
+# Each pattern starts with a literal and then looks behind, which `re` searches much faster.
+_ITEMS = re.compile(rb"items:(?<![^\n]items:) *\r?\n(?: *(?:#.*)?\r?\n)*?( *)-\s")
 _AFTER_ITEMS = re.compile(rb"\n[^ #\r\n](?<!-(?=\s)).", re.DOTALL)
 _ANCHOR = re.compile(rb"&(?<=[\s\[{,]&)([\w-]+)")
 _ALIAS = re.compile(rb"\*(?<=[\s\[{,]\*)([\w-]+)")

@@ -9,6 +9,7 @@ from zonewatch.detectors.workloads.pods import Pod
 from zonewatch.detectors.workloads.wording import counted, listed
 
 _ROOM = {
+    "closed": "uncordon or repair the nodes of the other zones",
     "resources": "add room in the other zones, or lower the requests; an autoscaler is not counted",
     "selector": "give nodes in other zones the labels that it selects, or widen the selector",
     "taints": "add nodes that it tolerates in other zones, or add the toleration",
@@ -62,7 +63,9 @@ def volume_pins_zone(case: Case) -> Iterator[Fault]:
                 zone,
                 f"{listed(pods)} cannot run until {zone} is back: no other zone can mount"
                 f" {listed(dict.fromkeys(pods.values()))}",
-                "use storage that is replicated between zones, or replicate in the application",
+                "none is needed while the other zones hold a majority of the members"
+                if workload.quorum
+                else "use storage that spans zones, or replicate in the application",
             )
 
 

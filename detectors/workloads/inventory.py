@@ -1,5 +1,6 @@
 """The objects that were read, from files or from a cluster."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -23,6 +24,7 @@ from zonewatch.detectors.workloads.quantities import thousandths
 
 Key = tuple[str, str]
 """Namespace and name."""
+_NAMESPACE = re.compile(r"[a-z0-9-]+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +75,8 @@ class Inventory:
             raise UnusableObject(f"{kind} {item.metadata.name}: {error}") from None
 
     def _keep(self, kind: str, key: Key, item: Any) -> None:
+        if not _NAMESPACE.fullmatch(key[0]):
+            raise ValueError(f"{key[0]!r:.70} cannot be a namespace, which has only a-z, 0-9 and -")
         match item:
             case PodObject():
                 pod = self._maker.make(item)

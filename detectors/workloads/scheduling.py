@@ -11,7 +11,7 @@ from zonewatch.detectors.workloads.quantities import describe
 from zonewatch.detectors.workloads.selectors import selects
 from zonewatch.detectors.workloads.survey import Survey
 
-Cause = Literal["volume", "selector", "taints", "affinity", "spread", "resources"]
+Cause = Literal["closed", "volume", "selector", "taints", "affinity", "spread", "resources"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +61,7 @@ class Scheduler:
         """Takes room for the pod, or says what rules out the last nodes."""
         needs, sets, where = pod.needs, self._sets, self._where
         if not (nodes := self._left):
-            return Obstacle("taints", f"{where} is Ready and uncordoned")
+            return Obstacle("closed", f"{where} is Ready and uncordoned")
         for volume in self._survey.volumes_of(pod) if pod.claims else ():
             if not (nodes := nodes & sets.reaching(volume)):
                 return Obstacle("volume", f"{where} can mount volume {volume.metadata.name}")

@@ -282,3 +282,9 @@ def test_a_waiver_sets_aside_only_the_rules_that_it_names():
     report = audit(survey(nodes(), owner, voters("a1", "a2", "b1")))
     assert [one.rule for one in report.waived] == ["quorum-in-one-zone"]
     assert [one.rule for one in report.findings] == ["spread-not-enforced"]
+
+
+def test_a_waiver_on_a_quorums_pods_is_no_wrong_annotation():
+    notes = {SIZE: "3", WAIVE: "gate-missing"}
+    report = audit(survey(voters("a", "b", "c", labels=QUORUM, notes=notes, **spread("db"))))
+    assert ([one.rule for one in report.waived], report.findings) == (["gate-missing"], [])

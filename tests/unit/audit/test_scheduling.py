@@ -25,6 +25,13 @@ def test_a_wrong_quantity_names_its_pod():
         survey(pods("web", "a1", cpu="2GB"))
 
 
+def test_a_mistyped_namespace_does_not_split_a_workload():
+    made = pods("web", "a1", "b1")
+    made[1]["metadata"]["namespace"] = "Shop"
+    with pytest.raises(InputError, match="Pod web-1: 'Shop' cannot be a namespace"):
+        survey(made)
+
+
 def test_requests_count_sidecars_and_the_largest_init_container():
     def container(cpu, **more):
         return {"resources": {"requests": {"cpu": cpu}}, **more}

@@ -116,6 +116,8 @@ def test_a_namesake_from_another_group_is_not_taken_for_ours(read):
     [
         (" \n", "is empty"),
         ("NAME   STATUS\na1     Ready\n", "kubectl's text for people"),
+        ("kind: node\nmetadata: {name: a}", "write Node"),
+        ("```yaml\nkind: Node\n```", "remove the lines with ```"),
         ("just words", "is not a Kubernetes object"),
         ('{"hello": 1}', "has no `kind`"),
         (FORMS["json list"][:900], "cut off"),
