@@ -15,7 +15,7 @@ from zonewatch.daemon.kube.api import ApiError
 NODES = "/api/v1/nodes"
 _BUSY_ROUND = 0.2
 _IDLE_ROUND = 1.0
-_MOST_IN_FLIGHT = 48
+_SECONDS_IN_FLIGHT = 0.3
 _LONGEST_RETRY = 30.0
 
 
@@ -41,7 +41,10 @@ class Reconciler:
         self._replica = replica
         self._acting = acting
         self._reports = Reports(replica)
-        self._pace = Pace(replica.settings.actions.limits.writes_per_second, replica.now())
+        rate = replica.settings.actions.limits.writes_per_second
+        self._pace = Pace(rate, replica.now())
+        # A slow API server slows us down, so that our writes never crowd out the Leases.
+        self._most_in_flight = max(4, int(rate * _SECONDS_IN_FLIGHT))
         self._attempts: dict[str, _Attempt] = {}
         self._in_flight = 0
 
@@ -84,7 +87,7 @@ class Reconciler:
             for name, change in plan.changes.items()
             if name not in self._attempts or not self._attempts[name].blocks(change, plan.time)
         ]
-        room = min(len(due), _MOST_IN_FLIGHT - self._in_flight)
+        room = min(len(due), self._most_in_flight - self._in_flight)
         for change in due[: self._pace.take(room, plan.time)]:
             if patch := node_patch(self._replica.picture.nodes[change.node].node, plan):
                 last = self._attempts.get(change.node)

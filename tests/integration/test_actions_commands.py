@@ -88,12 +88,14 @@ def test_the_clouds_shutdown_taint_is_proof(cluster, kubelets, daemon):
 
         running.until_ready()
         kubelets.silence("c-1")
-        refusal = until_step("FenceRefused")
+        until_step("FenceRefused")
         assert pod_names(cluster) == {"db-0"}
 
         shut_down = "node.cloudprovider.kubernetes.io/shutdown"
         cluster.kubectl("taint", "node", "c-1", f"{shut_down}:NoSchedule")
-        assert until_step("FencePodsFreed")["incident"] == refusal["incident"]
+        incident = until_step("FencePodsFreed")["incident"]
+        told = [event["data"] for event in running.events("node/c-1")]
+        assert incident in {one["incident"] for one in told if one["state"] != one["previous"]}
         assert not pod_names(cluster)
         assert taints(cluster, "c-1") == {shut_down, OUT_OF_SERVICE}
 

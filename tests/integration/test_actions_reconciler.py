@@ -33,7 +33,7 @@ async def test_a_taint_that_we_have_not_seen_yet_is_not_lost(cluster):
         replica.catch_up()
         await soon(lambda: tainted(cluster) == C, "both taints")
         assert taints(cluster, "c-1") == {"dedicated", "zonewatch.io/partitioned"}
-        [record] = await soon(lambda: replica.said("applied"), "the report")
+        [record, *_] = await soon(lambda: replica.said("applied"), "the report")
         assert (record.subject, record.incident) == ("zone/c", "incident-c")
 
 

@@ -74,7 +74,7 @@ async def test_an_agent_gets_its_options_on_standard_input_and_its_password_is_m
 
 
 async def test_an_agent_that_hangs_is_killed(view, tmp_path):
-    switch = switch_for(FenceSettings(agent={"command": script(tmp_path, "sleep 1000")}))
+    switch = switch_for(FenceSettings(agent={"command": script(tmp_path, "sleep 100")}))
     before = set(psutil.Process().children())
     with pytest.raises(PowerError, match="no answer came"):
         await verify_off(switch, view, 0.3, True)
