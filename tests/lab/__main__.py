@@ -52,6 +52,7 @@ def refresh(names):
         images.rebuild_zonewatch()
     except CommandFailed as error:
         print(f"Keeping the image from before the wait: {error}")
+    images.forget_names()
     for name in names:
         prepare(load(name))
 

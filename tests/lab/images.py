@@ -89,7 +89,18 @@ def image(name, base, files, steps=""):
                     shutil.copy(source, target)
             _build(tagged, f"FROM {base}\nCOPY . /\n{steps}", context)
 
-    return _cached(f"lab.invalid/{name}:{_digest(files.values(), base, steps, *files)}", build)
+    if (recipe := repr((name, base, files, steps))) not in _named:
+        tag = _digest(files.values(), base, steps, *files)
+        _named[recipe] = _cached(f"lab.invalid/{name}:{tag}", build)
+    return _named[recipe]
+
+
+_named = {}
+"""A file that is edited while a story runs must not rename an image that the hosts already have."""
+
+
+def forget_names():
+    _named.clear()
 
 
 def _dangling(folder, names):

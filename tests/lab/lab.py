@@ -141,6 +141,7 @@ class Lab(Cluster):
     def _rolled_out(self):
         for pod in self.pods(layout.NAMESPACE):
             statuses = pod.raw["status"].get("containerStatuses", [])
+            assert "ErrImageNeverPull" not in str(statuses), f"{pod.name}'s image was not prepared"
             if pod.restarts > 1 and not any(status["ready"] for status in statuses):
                 last = "\n".join(line.text for line in self.logs(pod.name, pod.namespace)[-25:])
                 assert pod.deleting, f"{pod.name} keeps crashing:\n{last}"

@@ -4,6 +4,8 @@ from tests.lab import images, promises
 from tests.lab.lab import QUICK_RECOVERY
 from tests.lab.layout import TAINT, nodes_in
 
+TIDY = True
+
 
 def prepare():
     return images.image("zonewatch-next", images.zonewatch(), {"/next": __file__})
@@ -56,4 +58,6 @@ def play(lab, story):
     lab.helm("uninstall", "zonewatch")
     lab.record.note("lab", "uninstalled during a second cut")
     story.expect("no mark is left", lambda: not lab.marked())
-    story.hold("and none returns", lambda: not lab.marked(), 5)
+    lab.heal()
+    story.expect("the cut-off replica ends too", lambda: not lab.replicas())
+    story.hold("and no mark returns", lambda: not lab.marked(), 3)
