@@ -106,7 +106,8 @@ class Heartbeats:
 
     def lost_at(self, member: Member) -> float:
         further = member.period * (self._settings.missed_renewals - 1) + _LOST_MARGIN
-        return self._stream.after_grace(member.heard, member.due + further)
+        deadline = self._stream.after_stall(member.due, member.period, member.due + further)
+        return self._stream.after_grace(member.heard, deadline)
 
     def stable_at(self, member: Member, since: float) -> float:
         """A renewal from this time on completes `stable-for` of unbroken renewals."""

@@ -92,6 +92,12 @@ class StreamClock:
             deadline = max(deadline, self._resumed + min(_KUBELET_RETRY, period))
         return self.after_grace(heard, deadline)
 
+    def after_stall(self, missed: float, period: float, deadline: float) -> float:
+        """A node that was late when a stall began may hang in it too, and then back off."""
+        if missed < self._resumed < deadline + self._blind_after:
+            return max(deadline, self._resumed + 2 * min(_KUBELET_RETRY, period))
+        return deadline
+
     @property
     def _blind_after(self) -> float:
         return max(self._settings.blind_after, 1.2 * self.shortest_period)

@@ -15,6 +15,8 @@ from zonewatch.detectors.testimony import Testimony, Witnesses
 from zonewatch.detectors.transitions import Confidence, Scope, State, Transition
 
 _NO_TESTIMONY = Testimony()
+_ENDINGS = ("recovering", "recovered", "healthy")
+"""The end of a trouble is no surer than the trouble was."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,7 +90,7 @@ class Context:
             state=verdict.state,
             previous=standing.state,
             reason=verdict.reason,
-            confidence=verdict.confidence,
+            confidence=standing.confidence if verdict.state in _ENDINGS else verdict.confidence,
             message=verdict.message,
             incident=standing.incident
             or incident

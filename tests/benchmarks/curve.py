@@ -1,7 +1,7 @@
 """Detection without agents, by the size of a zone, in the simulator's cluster of three zones.
 
 Each cut comes at a random moment, and is timed on the model's clock until `partitioned`. The
-baseline is the model's node controller (50 s of grace, a look every 5 s) in the same run. False
+baseline is the first Unknown from the model's node controller (50 s of grace) in that run. False
 verdicts are counted in runs without a cut. In those, a tenth of all renewals come up to 3 s late,
 and every minute our watch stalls or etcd holds an election, after which some renewals hang.
 

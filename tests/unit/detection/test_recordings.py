@@ -48,8 +48,7 @@ def test_kubelets_behind_a_stale_balancer_are_never_confirmed_lost():
     told = read("zone-cut-stale-lb")
     assert story(told, "zone/c") == ["partitioned", "partitioned", "recovering", "recovered"]
     assert story(told, "zone/a") == []
-    lost = [t for t in told if t.state in ("partitioned", "unreachable") and t.zone != "c"]
-    assert {t.confidence for t in lost} == {"probable"}
+    assert {t.confidence for t in told if t.zone != "c"} == {"probable"}
 
 
 def test_a_lone_node_is_unreachable_within_25_seconds():
