@@ -40,7 +40,8 @@ def measure():
 
         event = first("the event", lambda: story.events("zone/c", "partitioned", after=cut))
         tainted = last_taint(TAINT)
-        unknown = first("Unknown", lambda: story.changes(zone="c", value="Unknown", added=True))
+        verdict = {"zone": "c", "value": "Unknown", "added": True, "after": cut}
+        unknown = first("Unknown", lambda: story.changes(**verdict))
         unreachable = last_taint("node.kubernetes.io/unreachable")
     return [
         Row(

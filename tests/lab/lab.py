@@ -213,9 +213,8 @@ class Lab(Cluster):
 
     def printed(self, pod="*", after=0.0):
         """The events that these replicas wrote to standard output, as dicts."""
-        lines = self.logs(pod, layout.NAMESPACE, "zonewatch")
-        wanted = [line for line in lines if line.time >= after and '"specversion"' in line.text]
-        return [json.loads(line.text) for line in wanted]
+        lines = self._pod_logs.read(pod, layout.NAMESPACE, "zonewatch", '{"specversion"')
+        return [json.loads(line.text) for line in lines if line.time >= after]
 
     # Pods
 

@@ -81,13 +81,14 @@ class PodLogs:
                 with contextlib.suppress(FileExistsError, FileNotFoundError):
                     os.link(log, self._kept / name)
 
-    def read(self, pod, namespace, container):
+    def read(self, pod, namespace, container, containing=""):
         self._link()
         lines = []
         for log in self._kept.glob(f"{namespace}_{pod}_{container}_*.log"):
             source = log.stem.split("_")
             whole_lines = log.read_text(errors="replace").split("\n")[:-1]
-            for stamp, _, _, text in (line.split(" ", 3) for line in whole_lines):
+            wanted = (line.split(" ", 3) for line in whole_lines if containing in line)
+            for stamp, _, _, text in wanted:
                 moment = datetime.fromisoformat(stamp).timestamp()
                 lines.append(LogLine(moment, source[1], source[3], source[2], source[4], text))
         return sorted(lines, key=lambda line: line.time)

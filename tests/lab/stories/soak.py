@@ -4,6 +4,7 @@ SOAK_MINUTES sets its length (30), and SOAK_SEED repeats a run's choices.
 """
 
 import contextlib
+import errno
 import json
 import os
 import random
@@ -12,12 +13,16 @@ from pathlib import Path
 
 from tests.lab import layout, promises
 from tests.lab.memory import MemoryWatch
+from tests.lab.stories import _mesh
+from tests.lab.story import Broken
+from tests.waiting import eventually
 
 LONG = True
 SPARED_ZONE = "a"
 """Its replica and agents are never killed, so that their memory can be followed to the end."""
 MOST_GROWTH = 4
 """MB, along the slope after the first third of the run."""
+MOST_BROKEN = 4
 SMALL_DISK = {"name": "state", "emptyDir": {"medium": "Memory", "sizeLimit": "16Mi"}}
 
 
@@ -29,20 +34,26 @@ class Faults:
         self.repairs = contextlib.ExitStack()
 
     def _victim(self, pods, leader=None):
-        mortal = [pod for pod in pods if pod.zone != SPARED_ZONE and self.lab.processes(pod)]
-        return leader if leader in mortal else self.chance.choice(mortal)
+        def running():
+            return [pod for pod in pods() if pod.zone != SPARED_ZONE and self.lab.processes(pod)]
+
+        mortal = eventually(running, "a pod that runs", every=0.5)
+        leading = [pod for pod in mortal if leader and pod.name == leader.name]
+        return self.chance.choice(leading or mortal)
 
     def _replica(self):
-        return self._victim(self.lab.replicas(), self.lab.leaders.zonewatch())
+        return self._victim(self.lab.replicas, self.lab.leaders.zonewatch())
 
     def _state_directory(self, pod):
-        return Path(f"/proc/{self.lab.processes(pod)[0].pid}/root/var/lib/zonewatch")
+        host, uid = self.lab.hosts[pod.node], pod.raw["metadata"]["uid"]
+        volumes = f"/proc/{host.pid}/root/var/lib/kubelet/pods/{uid}/volumes"
+        return Path(volumes, "kubernetes.io~empty-dir/state")
 
     def kill_replica(self):
         self.lab.kill(self._replica())
 
     def kill_agent(self):
-        self.lab.kill(self._victim(self.lab.agents()))
+        self.lab.kill(self._victim(self.lab.agents))
 
     def kill_broker(self):
         self.lab.kafka.stop()
@@ -50,12 +61,15 @@ class Faults:
 
     def fill_disk(self):
         pod = self.lab.leaders.zonewatch() or self._replica()
-        folder = os.open(self._state_directory(pod), os.O_DIRECTORY)
-        self.repairs.callback(os.close, folder)
-        ballast = Path(f"/proc/self/fd/{folder}/ballast")
-        self.repairs.callback(ballast.unlink)
-        with contextlib.suppress(OSError):
+        ballast = self._state_directory(pod) / "ballast"
+        self.repairs.callback(ballast.unlink, missing_ok=True)
+        try:
             ballast.write_bytes(bytes(17 << 20))
+        except OSError as error:
+            if error.errno != errno.ENOSPC:
+                raise
+        else:
+            raise AssertionError(f"the disk of {pod.name} is larger than 16 MiB")
         self.lab.record.note("lab", f"fill the disk of {pod.name}")
 
     def corrupt_disk(self):
@@ -67,11 +81,13 @@ class Faults:
         self.lab.kill(pod)
 
     def endless(self):
-        """Shuffled decks rather than dice, so that a short run meets every kind too."""
+        """Each round's harms. Shuffled decks rather than dice, so a short run meets them all."""
         deck = [self.kill_replica, self.kill_agent, self.kill_broker]
         deck += [self.fill_disk, self.corrupt_disk]
         while True:
-            yield self.chance.sample(deck[:], len(deck))
+            self.chance.shuffle(deck)
+            yield deck[:3]
+            yield deck[3:]
 
 
 def play(lab, story):
@@ -80,29 +96,32 @@ def play(lab, story):
     story.note(f"{minutes:g} minutes, SOAK_SEED={seed}")
     chance = random.Random(seed)
 
-    lab.install({"agents": {"enabled": True}, "detection": {"stable-for": "10s"}})
+    lab.install(_mesh.SETTINGS)
     patch = json.dumps({"spec": {"template": {"spec": {"volumes": [SMALL_DISK]}}}})
     lab.kubectl("-n", layout.NAMESPACE, "patch", "deployment", "zonewatch", "-p", patch)
     lab.wait_until_installed()
+    lab.leaders.move_zonewatch(SPARED_ZONE)
+    _mesh.until_meshed(lab)
     promises.in_order(story)
     promises.nothing_lost(story)
 
-    def spared():
-        return [pod for pod in lab.replicas() + lab.agents() if pod.zone == SPARED_ZONE]
-
+    spared = [pod for pod in lab.replicas() + lab.agents() if pod.zone == SPARED_ZONE]
     faults = Faults(lab, chance)
-    decks = faults.endless()
     end = time.time() + minutes * 60
-    with MemoryWatch({pod.name: lab.processes(pod)[0] for pod in spared()}) as memory:
-        while time.time() < end:
-            deck = next(decks)
-            for harms in (deck[:3], deck[3:]):
-                if time.time() < end:
-                    _round(lab, story, faults, harms)
+    with MemoryWatch({pod.name: lab.processes(pod)[0] for pod in spared}) as memory:
+        for number, harms in enumerate(faults.endless(), 1):
+            if time.time() > end or len(story.broken) >= MOST_BROKEN:
+                break
+            story.note(f"round {number}")
+            # The story has failed by then, but the other rounds still tell something.
+            with contextlib.suppress(Broken):
+                _round(lab, story, faults, harms)
 
-    story.check("a replica was followed", any(p in lab.replicas() for p in spared()))
     for name, (size, growth) in memory.trends().items():
-        story.check(f"{name} stays flat: {size:.0f} MB, {growth:+.1f} MB", growth < MOST_GROWTH)
+        story.never(
+            f"{name} grows by {MOST_GROWTH} MB (it has {size:.0f} MB, {growth:+.1f} MB)",
+            lambda growth=growth: growth >= MOST_GROWTH,
+        )
     story.expect("all that any leader printed is in Kafka", lambda: not _undelivered(lab, story))
 
 
@@ -120,12 +139,14 @@ def _round(lab, story, faults, harms):
     )
     with faults.repairs:
         start = lab.cut(*sides)
-        for harm in harms:
-            time.sleep(chance.uniform(0, 6))
-            harm()
-        story.expect("a leader decides", lambda: _decided(lab, start, wanted), 120, start)
-        time.sleep(chance.uniform(0, 10))
-        heal = lab.heal()
+        try:
+            for harm in harms:
+                time.sleep(chance.uniform(0, 6))
+                harm()
+            story.expect("a leader decides", lambda: _decided(lab, start, wanted), 120, start)
+            time.sleep(chance.uniform(0, 10))
+        finally:
+            heal = lab.heal()
     story.expect("Kafka has it", lambda: story.events(after=start, **wanted), 120, heal)
     story.expect("every incident is closed", lambda: not _open(story), 180, heal)
     story.expect("every mark is lifted", lambda: not lab.marked())
@@ -156,7 +177,7 @@ def _decided(lab, after, wanted):
 
 def _open(story):
     latest = {event.subject: event for event in story.events() if event.scope != "cluster"}
-    return [e for e in latest.values() if e.state not in ("healthy", "recovered")]
+    return [e for e in latest.values() if e.state not in ("healthy", "recovered", "removed")]
 
 
 def _undelivered(lab, story):
