@@ -1,5 +1,6 @@
 """Settings of the detector."""
 
+import re
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -20,6 +21,12 @@ def _at_least(floor: float, why: str) -> AfterValidator:
         return seconds
 
     return AfterValidator(check)
+
+
+def _label_key(key: str) -> str:
+    if not re.fullmatch(r"([a-z0-9.-]{1,253}/)?[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?", key):
+        raise ValueError(f"{key!r} is not a label's key, so no Node would have a zone")
+    return key
 
 
 class MarkSettings(Section):
@@ -57,7 +64,7 @@ class MaintenanceSettings(Section):
 
 
 class DetectionSettings(Section):
-    zone_label: str = Field(default="topology.kubernetes.io/zone", min_length=1)
+    zone_label: Annotated[str, AfterValidator(_label_key)] = "topology.kubernetes.io/zone"
     """The Node label whose values are the failure domains."""
     zone_silence: Annotated[Duration, _at_least(2, "an etcd election lasts that long")] = 3.0
     """The shortest silence of a whole zone that counts as a cut."""

@@ -109,7 +109,6 @@ class Mirror(Generic[T]):
     async def _list(self) -> None:
         decoder = msgspec.json.Decoder(self._kind)
         found: dict[Key, T] = {}
-        unreadable: set[Key] = set()
         version = ""
         self.listing = True
         try:
@@ -122,14 +121,15 @@ class Mirror(Generic[T]):
                         found[meta.namespace, meta.name] = item
                     except _UNREADABLE as error:
                         self._skip(error)
-                        unreadable.update(_key_of(raw))
+                        found |= {
+                            key: self.objects[key] for key in self.objects.keys() & _key_of(raw)
+                        }
         finally:
             self.listing = False
         gone = [
             Deleted(old)
             for key, old in self.objects.items()
-            if key not in unreadable
-            and (key not in found or _meta(found[key]).uid != _meta(old).uid)
+            if key not in found or _meta(found[key]).uid != _meta(old).uid
         ]
         end = Bookmark(Position(PositionMeta(version, {LIST_END: "true"})))
         self._apply([*gone, *map(Added, found.values()), end])

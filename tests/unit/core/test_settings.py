@@ -86,6 +86,7 @@ def test_a_file_as_users_save_it_reads_like_a_clean_one(load, content):
         ("ha: {renew-deadline: 6s}", "renew-deadline must be at least 1s below lease-duration"),
         ("cluster: a\ncluster: b", "line 2: cluster is given twice"),
         ("cluster: a\nCluster: b", "cluster is given twice"),
+        ("detection: {zone-label: my zone}", "zone-label: 'my zone' is not a label's key"),
         ("- a", "must hold keys and values"),
         ("a: [", "line 1"),
         (b"cluster: \xff\xfe\xfd", "byte 9 is not valid utf-8"),

@@ -124,8 +124,8 @@ async def test_malformed_objects_are_counted_and_skipped(play):
 
 
 async def test_an_unreadable_object_in_a_relist_is_not_taken_for_deleted(play):
-    mirror, _, _ = await play(listing(node("a")), stream(GONE), listing(node("a", spec=7)))
-    assert (list(mirror.objects), mirror.malformed) == ([("", "a")], 1)
+    mirror, frames, _ = await play(listing(node("a")), stream(GONE), listing(node("a", spec=7)))
+    assert (told(frames), mirror.malformed) == ([("Added", "a"), ("Added", "a")], 1)
 
 
 async def test_an_endless_line_is_refused(play):
