@@ -150,9 +150,10 @@ def _round(lab, story, faults, harms):
     story.expect("Kafka has it", lambda: story.events(after=start, **wanted), 120, heal)
     story.expect("every incident is closed", lambda: not _open(story), 180, heal)
     story.expect("every mark is lifted", lambda: not lab.marked())
-    # A container that was killed again and again waits up to five minutes for its restart.
+    story.expect("every pod runs", lambda: all(p.ready for p in lab.replicas() + lab.agents()))
+    # Killed in round after round, a container would wait up to five minutes for its restart.
     for pod in lab.replicas() + lab.agents():
-        if pod.restarts > 1 and pod.zone != SPARED_ZONE:
+        if pod.restarts and pod.zone != SPARED_ZONE:
             lab.delete(pod)
     lab.wait_until_installed()
     end = time.time()
