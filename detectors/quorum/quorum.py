@@ -1,5 +1,6 @@
 """The leader's half of the rule, for one quorum. It proposes views; its caller stores them."""
 
+import math
 from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
@@ -33,7 +34,8 @@ class Quorum:
         self._heard: dict[str, tuple[float, frozenset[str]]] = {}
         """By node: when it last spoke of this revision, and whom it had reached."""
         self._whole: dict[str, float] = {}
-        self._calm_from = now + stable_for if view.openings else now
+        self._calm_from = math.inf if view.openings else now
+        """A miss stands until every node has reached all the others, and for `stable_for` more."""
 
     @property
     def token(self) -> str:
@@ -83,9 +85,11 @@ class Quorum:
         self._heard[survey.node] = (now, survey.reached)
         if nodes <= survey.reached:
             self._whole[survey.node] = now
+            if nodes <= self._whole.keys():
+                self._calm_from = min(self._calm_from, now + self._stable_for)
         elif survey.node in nodes:
             self._whole.clear()
-            self._calm_from = now + self._stable_for
+            self._calm_from = math.inf
 
     def unheard(self, now: float) -> tuple[Member, ...]:
         """The members whose agents were asked for a survey, and have sent none."""

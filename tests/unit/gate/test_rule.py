@@ -79,9 +79,11 @@ def test_members_added_during_a_cut_count_only_after_a_stable_heal():
     quorum = quorum_of("a1 b1 c1 c2 c3", placed=seven)
     survey(quorum, "a1 a2 a3 b1", "a1 a2 a3 b1", now=10)
     assert ask(quorum, "a2", "a1 a2 a3 b1") == "Minority"
-    survey(quorum, seven, seven, now=39)
+    assert quorum.frozen(1000)
+    for now in (1000, 1029):
+        survey(quorum, seven, seven, now)
     assert len(quorum.view.members) == 5
-    survey(quorum, seven, seven, now=40)
+    survey(quorum, seven, seven, now=1030)
     assert len(quorum.view.members) == 7
 
 
