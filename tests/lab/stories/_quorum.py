@@ -66,6 +66,10 @@ class Members:
             "template": {"metadata": metadata, "spec": self._pod(application)},
         }
         named = {"metadata": {"name": name}}
+        story.expect(
+            "no earlier cut has left a taint",
+            lambda: not (lab.tainted() or lab.tainted("node.kubernetes.io/unreachable")),
+        )
         lab.apply(
             {"apiVersion": "v1", "kind": "Service", **named, "spec": headless},
             {"apiVersion": "apps/v1", "kind": "StatefulSet", **named, "spec": spec},
