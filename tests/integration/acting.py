@@ -25,7 +25,7 @@ class Dictated:
 
     def __init__(self, settings, kube):
         self.settings, self.kube = settings, kube
-        self.picture = Picture(synced=True)
+        self.picture = Picture()
         self.shared, self.records, self.announced = {}, [], []
         self.record_action, self.announce = self.records.append, self.announced.append
         self.leading = self.can_prove_leadership = True
@@ -37,6 +37,8 @@ class Dictated:
     now = staticmethod(time.time)
 
     def judge(self, *verdict, **options):
+        """Nothing acts before the first verdict."""
+        self.picture.synced = True
         judge(self.picture, *verdict, **options)
 
     def said(self, outcome, text=""):
