@@ -71,7 +71,7 @@ class Controller:
                 *(self.kube, settings, self.identity, self._publisher, dispatcher),
                 now=self.now,
                 fit=lambda: self.fit_to_lead and self.picture.synced,
-                begin=self._continue_from,
+                begin=self._take_over,
             )
         else:
             self._continue_from(self._ledger.open_transitions())
@@ -180,6 +180,11 @@ class Controller:
 
     def _continue_from(self, published: Sequence[Transition]) -> None:
         self.detector.adopt(self._subjects.inward(published), self.now())
+
+    def _take_over(self, published: Sequence[Transition]) -> None:
+        self._continue_from(published)
+        # The picture now shows the journal's word. No action may see it before it is judged anew.
+        self.advance()
 
     def _publish(self, transitions: Sequence[Transition]) -> None:
         publish = self.leadership.submit if self.leadership else self._publisher.publish

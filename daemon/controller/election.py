@@ -97,8 +97,15 @@ class Election:
     async def resign(self) -> None:
         """Stop holding, then let another replica take over without waiting."""
         self._renewed_at = -math.inf
-        if self._ours():
-            await self._write(holder="")
+        for last_try in (False, True):
+            try:
+                if self._ours():
+                    await self._write(holder="")
+                return
+            except ApiError as error:
+                # A renewal that was broken off may have landed; the conflict has re-read it.
+                if last_try or error.status != 409:
+                    raise
 
     async def _step(self) -> None:
         mirrored = self._seen.objects.get((self._namespace, LEADER))

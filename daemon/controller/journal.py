@@ -105,38 +105,39 @@ class JournalTerm:
             fresh, self._waiting = [self.ledger.stamp(one) for one in self._waiting], []
             for transition in fresh:
                 self.ledger.note(transition)
-            await self._put_until_sure(await self._packed_with(fresh))
+            kept = [*(transition for _, transition in self._pending), *fresh]
+            packed, left_out = await self._pack(kept)
+            await self._put_until_sure(packed)
             if fresh:
                 position, self.sent = self._publisher.send(fresh), self.ledger.sequence
                 self._pending.extend((position, transition) for transition in fresh)
+            if left_out:
+                self._drop(left_out)
             return True
 
-    async def _packed_with(self, fresh: list[Transition]) -> bytes:
-        self._drop(len(self._pending) + len(fresh) - MOST_PENDING)
+    async def _pack(self, pending: list[Transition]) -> tuple[bytes, int]:
+        """The journal's bytes, and how many of the oldest transitions had no room."""
+        left_out = max(0, len(pending) - MOST_PENDING)
         while True:
-            pending = [transition for _, transition in self._pending] + fresh
-            contents = Contents(self.ledger.sequence, list(self.ledger.entries.values()), pending)
-            encoded = msgspec.json.encode(contents)
+            entries = list(self.ledger.entries.values())
+            encoded = msgspec.json.encode(
+                Contents(self.ledger.sequence, entries, pending[left_out:])
+            )
             small = len(encoded) < _PACK_IN_A_THREAD_FROM
             packed = pack(encoded) if small else await asyncio.to_thread(pack, encoded)
-            if len(packed) <= LARGEST or not pending:
-                return packed
-            if self._pending:
-                self._drop(len(self._pending) // 4 + 1)
-            else:
-                fresh = fresh[len(fresh) // 4 + 1 :]
+            if len(packed) <= LARGEST or left_out == len(pending):
+                return packed, left_out
+            left_out += (len(pending) - left_out + 3) // 4
 
     def _drop(self, count: int) -> None:
-        count = min(count, len(self._pending))
-        if count > 0:
-            for _ in range(count):
-                self._pending.popleft()
-            self.dropped += count
-            log.error(
-                "the journal is full: its %d oldest undelivered transitions are now only in this"
-                " replica's outbox, and are lost if it stops leading",
-                count,
-            )
+        for _ in range(count):
+            self._pending.popleft()
+        self.dropped += count
+        log.error(
+            "the journal is full: its %d oldest undelivered transitions are now only in this"
+            " replica's outbox, and are lost if it stops leading",
+            count,
+        )
 
     async def _put_until_sure(self, packed: bytes) -> None:
         backoff = Backoff()

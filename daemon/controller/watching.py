@@ -26,7 +26,6 @@ _OPTIONAL = {"nodemaintenances", "pods"}
 _API_SERVERS = "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/kubernetes"
 _INSTALLED_SILENCE = 2.5
 _LIST_SILENCE = 15.0
-_REFUSALS_AT_START = 5
 
 
 class Watches:
@@ -62,13 +61,11 @@ class Watches:
         )
 
     async def _fail_if_refused_at_start(self) -> None:
-        """A starting API server refuses for a moment too, so only a repeated refusal counts."""
         needed = [mirror for name, mirror in self.mirrors.items() if name not in _OPTIONAL]
         while unproven := [mirror for mirror in needed if not mirror.watched]:
             for mirror in unproven:
-                error = mirror.last_error
-                if error and error.status in (401, 403) and mirror.restarts >= _REFUSALS_AT_START:
-                    raise error
+                if mirror.refused and mirror.last_error:
+                    raise mirror.last_error
             await asyncio.sleep(0.2)
 
     async def _leave_silent_servers(self) -> None:

@@ -34,6 +34,7 @@ Key = tuple[str, str]
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _WATCH_SECONDS = (45, 60)
 _ABSENT_RETRY = 60.0
+_REFUSALS_THAT_COUNT = 6
 _REPEAT_COMPLAINT_AFTER = 60.0
 
 
@@ -56,6 +57,7 @@ class Mirror(Generic[T]):
         self._kind: Any = kind
         self._query = query
         self._version = ""
+        self._refusals = 0
         self._complaint = (0, -_REPEAT_COMPLAINT_AFTER)
         self.objects: dict[Key, T] = {}
         """By (namespace, name); the namespace is "" where there is none."""
@@ -70,6 +72,15 @@ class Mirror(Generic[T]):
         self.malformed = 0
         self.restarts = 0
 
+    @property
+    def refused(self) -> bool:
+        """A starting API server refuses for a moment too, so only a repeated refusal counts."""
+        return self._refusals >= _REFUSALS_THAT_COUNT
+
+    @property
+    def unavailable(self) -> bool:
+        return self.refused or (self.last_error is not None and self.last_error.status == 404)
+
     async def run(self, optional: bool = False) -> None:
         """Never ends. `optional` is for a resource that the cluster may not have."""
         backoff = Backoff()
@@ -81,9 +92,9 @@ class Mirror(Generic[T]):
                 await self._watch()
             except ApiError as error:
                 self.last_error, wait = error, error.retry_after
-                if optional and error.status in (403, 404):
-                    log.log(logging.DEBUG if error.status == 404 else logging.INFO, "%s", error)
-                    await asyncio.sleep(_ABSENT_RETRY if error.status == 404 else 3600)
+                self._refusals = self._refusals + 1 if error.status in (401, 403) else 0
+                if optional and self.unavailable:
+                    await asyncio.sleep(_ABSENT_RETRY)
                     continue
                 await self._recover_from(error)
             if time.monotonic() - began > 2 or server != self._kube.server:
@@ -144,7 +155,7 @@ class Mirror(Generic[T]):
         }
         decode = frame_decoder(self._kind).decode
         async with self._kube.stream(self._path, query, silence=seconds + 5) as response:
-            self.watched = True
+            self.watched, self.last_error, self._refusals = True, None, 0
             async for lines in line_batches(response):
                 frames: list[Any] = []
                 for line in lines:

@@ -38,8 +38,7 @@ async def run(replica: Replica) -> None:
                     running[uid] = registration, tasks.create_task(registration.run())
                     log.info("added %s", registration.name)
                 running[uid][0].resource = resource
-            unavailable = mirror.last_error and mirror.last_error.status in (403, 404)
-            if mirror.synced.is_set() or unavailable:
+            if mirror.synced.is_set() or mirror.unavailable:
                 dispatcher.settled(EXPECTED)
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(1):

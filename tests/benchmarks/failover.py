@@ -10,8 +10,9 @@ from pathlib import Path
 from tests.benchmarks.table import Row
 from tests.servers.control_plane import ControlPlane
 from tests.servers.daemon import Daemon
+from tests.servers.definitions import define_resources
 from tests.servers.kubelets import Kubelets
-from tests.servers.programs import REPOSITORY, free_port
+from tests.servers.programs import free_port
 from tests.servers.relay import Relay
 
 
@@ -30,7 +31,7 @@ def measure():
         Relay(plane.port) as relay,
     ):
         plane.namespace("zonewatch")
-        plane.kubectl("apply", "-f", REPOSITORY / "deploy/chart/crds-source")
+        define_resources(plane)
         kubelets.add_zones(a=2, b=2, c=2)
 
         def replica(name, server):

@@ -14,8 +14,9 @@ import psutil
 from tests.benchmarks.table import Row
 from tests.servers.control_plane import ControlPlane
 from tests.servers.daemon import Daemon
+from tests.servers.definitions import define_resources
 from tests.servers.kubelets import NODES, Kubelets
-from tests.servers.programs import REPOSITORY, free_port
+from tests.servers.programs import free_port
 from tests.servers.receiver import Receiver
 from tests.waiting import eventually
 
@@ -32,7 +33,7 @@ def measure():
         ThreadPoolExecutor(4) as writers,
     ):
         plane.namespace("zonewatch")
-        plane.kubectl("apply", "-f", REPOSITORY / "deploy/chart/crds-source")
+        define_resources(plane)
         names = kubelets.add_zones(a=101, b=101, c=101)
         flapping = [name for name in names if not name.endswith("-1")]
         sinks = {"stdout": {"enabled": False}, "webhooks": [{"url": receiver.url}]}

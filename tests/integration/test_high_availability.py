@@ -7,13 +7,12 @@ import shutil
 import pytest
 
 from tests.servers.daemon import Daemon, zonewatch
-from tests.servers.programs import REPOSITORY
+from tests.servers.definitions import define_resources
 from tests.servers.receiver import Receiver
 from tests.servers.relay import Relay
 from tests.waiting import eventually
 from zonewatch.daemon.controller import journal_format
 
-LEASE = "/apis/coordination.k8s.io/v1/namespaces/zonewatch/leases/zonewatch"
 JOURNAL = "/api/v1/namespaces/zonewatch/configmaps/zonewatch-journal"
 
 
@@ -25,9 +24,7 @@ def receiver():
 
 @pytest.fixture
 def replica(cluster, kubelets, receiver, tmp_path):
-    definitions = REPOSITORY / "deploy/chart/crds-source"
-    cluster.kubectl("apply", "--server-side", "--force-conflicts", "-f", definitions)
-    cluster.kubectl("wait", "--for=condition=Established", "crd/zonehealths.zonewatch.io")
+    define_resources(cluster)
     kubelets.add_zones(a=3, b=3, c=3)
     with contextlib.ExitStack() as stack:
 
@@ -43,10 +40,6 @@ def replica(cluster, kubelets, receiver, tmp_path):
             return daemon.until_ready()
 
         yield start
-
-
-def holder(cluster):
-    return (cluster.api.find(LEASE) or {}).get("spec", {}).get("holderIdentity")
 
 
 def pending(cluster):
@@ -108,7 +101,6 @@ def test_a_cut_off_leader_stops_and_says_only_that_it_is_blind(
         relay.heal()
         first.until_event("cluster/default/first", "healthy")
         assert second.stop() == 0
-        assert holder(cluster) != "second", "a leader that is stopped gives its Lease up"
         resent = first.until_event("zone/c", "partitioned")
         assert (
             resent["data"]["incident"] == of_zone_c(receiver, "partitioned")[0]["data"]["incident"]

@@ -7,6 +7,7 @@ import pytest
 
 from tests.servers.children import spawn
 from tests.servers.daemon import COMMAND, Daemon, zonewatch
+from tests.servers.definitions import define
 from tests.servers.kafka import NODE_TOPIC, Kafka
 from tests.servers.receiver import SECRET, Receiver
 from tests.waiting import eventually
@@ -15,6 +16,20 @@ from zonewatch.daemon.recordings.playback import replay
 from zonewatch.daemon.recordings.reader import read_recording
 
 TAINT = "zonewatch.io/partitioned"
+NODE_MAINTENANCE = """
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: nodemaintenances.nodemaintenance.medik8s.io}
+spec:
+  group: nodemaintenance.medik8s.io
+  scope: Cluster
+  names: {kind: NodeMaintenance, plural: nodemaintenances}
+  versions:
+    - name: v1beta1
+      served: true
+      storage: true
+      schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}
+"""
 
 
 @pytest.fixture(scope="module")
@@ -137,6 +152,29 @@ def test_a_killed_api_server_makes_it_blind_and_brings_no_verdict(daemon, cluste
     eventually(lambda: tainted(cluster) == ["c-1", "c-2", "c-3"], "a later cut to be acted on")
     cut_off = {one["data"]["zone"] for one in daemon.events() if "partitioned" in one["type"]}
     assert cut_off <= {"c"}
+
+
+def test_a_dry_run_tells_a_webhook_and_writes_nothing(cluster, kubelets, receiver, tmp_path):
+    kubelets.add_zones(a=3, b=3, c=3)
+    maintenances = define(cluster, NODE_MAINTENANCE)
+    rules = [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "watch"]}]
+    reader = cluster.kubeconfig_for(cluster.token("dry-run", rules=rules))
+    receiver.secret = None
+    flags = ["--taint", "--dry-run", "--webhook", receiver.url]
+    with Daemon(tmp_path, reader, {}, *flags) as daemon:
+        daemon.until_ready()
+        kubelets.silence("c")
+        daemon.until_logged("would set taint")
+        eventually(lambda: "zone/c" in [one["subject"] for one in receiver.events], "the event")
+
+        kind = {"apiVersion": "nodemaintenance.medik8s.io/v1beta1", "kind": "NodeMaintenance"}
+        request = {"metadata": {"name": "disk"}, "spec": {"nodeName": "a-1"}}
+        cluster.api.create(maintenances, kind | request)
+        try:
+            assert "medik8s" in daemon.until_event("node/a-1", "maintenance")["data"]["plannedBy"]
+        finally:
+            cluster.api.delete(f"{maintenances}/disk")
+        assert "missing permission" not in daemon.log
 
 
 def test_a_recording_replays_to_the_verdict_and_holds_no_secret(cluster, kubelets, tmp_path):

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.generated.manifests import CHART, objects, template
+from tests.generated.manifests import objects, template
 from tests.servers.daemon import Daemon
+from tests.servers.definitions import define_resources
 from tests.servers.programs import free_port
 from tests.servers.receiver import Receiver
 from tests.servers.scene import Scene, Stream, answers, fetch
@@ -87,8 +88,7 @@ async def test_a_yes_ends_with_the_account_but_outlasts_a_short_outage(cluster, 
 
 
 def test_a_standby_resumes_the_leaders_stream_and_shows_its_work(cluster, kubelets, tmp_path):
-    cluster.kubectl("apply", "--server-side", "--force-conflicts", "-f", CHART / "crds-source")
-    cluster.kubectl("wait", "--for=condition=Established", "crd", "--all")
+    define_resources(cluster)
     kubelets.add_zones(a=3, b=3, c=3)
     ports = {"first": free_port(), "second": free_port()}
 

@@ -40,7 +40,7 @@ GONE = frame("ERROR", {"kind": "Status", "status": "Failure", "code": 410, "reas
 
 @pytest.fixture
 def play(tmp_path):
-    async def play(*answers):
+    async def play(*answers, optional=False):
         """Gives these answers in turn. Returns the mirror, its frames, and the requests."""
         requests, frames, port = [], [], free_port()
 
@@ -61,7 +61,7 @@ def play(tmp_path):
         async with connect(KubernetesSettings(kubeconfig=kubeconfig)) as kube:
             mirror = Mirror(kube, "/api/v1/nodes", Node)
             mirror.on_frames = frames.extend
-            running = asyncio.create_task(mirror.run())
+            running = asyncio.create_task(mirror.run(optional))
             await soon(lambda: len(requests) > len(answers) or running.done(), "all the answers")
             running.cancel()
             with contextlib.suppress(asyncio.CancelledError):
@@ -139,6 +139,11 @@ async def test_a_refusals_body_is_no_event_and_retries_slow_down(play):
     mirror, _, requests = await play(listing(), *refusals, stream())
     assert (mirror.objects, mirror.restarts) == ({}, 3)
     assert requests[-1]["at"] - requests[1]["at"] >= 0.7 * (0.1 + 0.2 + 0.4 + 0.8)
+
+
+async def test_a_passing_refusal_does_not_end_an_optional_watch(play):
+    mirror, _, _ = await play(web.Response(status=403), listing(node("a")), optional=True)
+    assert (list(mirror.objects), mirror.unavailable) == ([("", "a")], False)
 
 
 async def test_retry_after_is_obeyed(play):

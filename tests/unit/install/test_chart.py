@@ -160,3 +160,15 @@ def test_the_plain_manifests_are_the_charts_and_ship_no_key(name):
     text = (MANIFESTS / name).read_text()
     assert objects(text) == objects(manifest(name)), "run `make manifests`"
     assert "Secret" not in {one["kind"] for one in objects(text)}
+
+
+def test_three_replicas_are_spread_over_zones_and_guarded_by_a_budget():
+    chart = rendered({})
+    deployment, budget = (
+        chart[kind, "zonewatch"]["spec"] for kind in ("Deployment", "PodDisruptionBudget")
+    )
+    spreads = deployment["template"]["spec"]["topologySpreadConstraints"]
+    by_zone = next(one for one in spreads if one["topologyKey"] == "topology.kubernetes.io/zone")
+    assert (deployment["replicas"], by_zone["whenUnsatisfiable"]) == (3, "DoNotSchedule")
+    assert budget["selector"] == deployment["selector"]
+    assert budget["maxUnavailable"] == 1
