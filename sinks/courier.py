@@ -142,7 +142,8 @@ class Courier:
                     keep_alive_at = time.monotonic() + sink.keep_alive_every
                     wait = self._retry.first
                 self._working(lanes)
-            except Exception as error:
+            # A cancellation that is not ours came out of the sink, and must not end this lane.
+            except (Exception, asyncio.CancelledError) as error:
                 _stop_if_cancelled()
                 self._failing(lanes, error)
                 # A new event cuts the wait short only if the failure was a keep-alive's.
@@ -206,7 +207,7 @@ class Courier:
             extra={"incident": event.incident},
         )
 
-    def _failing(self, lanes: Lanes, error: Exception) -> None:
+    def _failing(self, lanes: Lanes, error: BaseException) -> None:
         now = time.monotonic()
         if isinstance(error, UnavailableError):
             pause = min(error.retry_after, LONGEST_RETRY_AFTER)

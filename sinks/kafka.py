@@ -174,11 +174,11 @@ class KafkaSink(Sink):
 
 
 async def _briefly(closing: Callable[[], Awaitable[None]]) -> None:
-    """aiokafka's ways of closing can hang, and swallow a cancellation that is meant for us."""
+    """aiokafka's closing can hang, swallow our cancellation, or raise that of its own tasks."""
     task = asyncio.current_task()
     assert task
     cancellations = task.cancelling()
-    with contextlib.suppress(Exception):
+    with contextlib.suppress(Exception, asyncio.CancelledError):
         async with asyncio.timeout(0.3):
             await closing()
     if task.cancelling() > cancellations:

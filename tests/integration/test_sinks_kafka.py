@@ -192,6 +192,18 @@ async def test_it_outlives_the_broker_starts_without_it_and_catches_up_in_order(
     assert list(dict.fromkeys(ids(broker.events(kafka["partition-topic"])))) == ids(sent)
 
 
+async def test_a_send_that_times_out_on_a_dead_broker_ends_no_lane(broker, kafka, caplog):
+    async with dispatching(kafka=kafka | {"timeout": "2s"}) as dispatcher:
+        await deliver(dispatcher, events(followers=3))
+        attempts = []
+        dispatcher.delivery_listeners.append(attempts.append)
+        broker.kill()
+        publish(dispatcher, events(followers=3))
+        await soon(lambda: len({one.events[0].scope for one in attempts}) == 2, "both to fail")
+    assert "ended unexpectedly" not in caplog.text
+    assert "CancelledError" not in caplog.text
+
+
 async def test_a_subscriber_waits_for_topics_and_skips_repeats_stale_events_and_junk(broker, kafka):
     stale, cut, healed = event(state="suspect"), event(), event(state="recovered")
     topics = [kafka["partition-topic"]]

@@ -153,6 +153,24 @@ async def test_a_sink_that_swallows_its_cancellation_is_still_replaced():
         await soon(lambda: second.got == sent, "the replacement to get the backlog")
 
 
+async def test_a_cancellation_from_inside_a_sink_is_a_failure_like_any_other():
+    class Leaky(Collector):
+        two_lanes = True
+        leaked = False
+
+        async def send(self, events):
+            if events[0].scope == "node" and not self.leaked:
+                self.leaked = True
+                raise asyncio.CancelledError
+            await super().send(events)
+
+    async with dispatching() as dispatcher:
+        dispatcher.add("leaky", sink := Leaky())
+        sent = await deliver(dispatcher, events(followers=2))
+        assert dispatcher.status()[0].failures == 1
+    assert set(ids(sink.got)) == set(ids(sent))
+
+
 async def test_an_unknown_plugin_is_named_with_the_known_ones():
     with pytest.raises(InputError, match=r"no sink of kind 'nats'.*kafka, stdout, webhook"):
         async with dispatching(plugins=[{"kind": "nats"}]):
