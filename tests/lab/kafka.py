@@ -40,7 +40,8 @@ class Kafka:
         file = self._host.disk / "server.properties"
         file.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
         form = f"kafka.tools.StorageTool format -g -t q1Sh9TSEQ0eYl5Z2m7cXWg -c {file}"
-        script = f'"$@" {form} && exec "$@" kafka.Kafka {file}'
+        formatted = f"[ -e {self._host.disk}/kafka/meta.properties ]"
+        script = f'{formatted} || "$@" {form}; exec "$@" kafka.Kafka {file}'
         self._host.start("kafka", ["sh", "-c", script, "sh", *self._java])
         for topic in TOPICS:
             threading.Thread(target=self._follow, args=[topic], daemon=True).start()
