@@ -109,7 +109,9 @@ class Mesh:
         unblamed = zones - cut.blamed
         whole = all((zone, other) in down for zone in cut.blamed for other in unblamed)
         clean = cut.kind == "full" and majority and cut.blamed and whole
-        return self._settings.timeout * (0.15 if clean else 2)
+        # At a heal, the lost zone's reports of the cut arrive just before those of its end.
+        news = (cut, majority) != self._told_shape[1:]
+        return self._settings.timeout * (0.15 if clean and news else 2)
 
     def _tell(self, now: float) -> None:
         _, cut, majority = self._shape

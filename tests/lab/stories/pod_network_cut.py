@@ -15,6 +15,7 @@ def play(lab, story):
     promises.spares(story, "a", "b")
     promises.in_order(story)
     promises.one_incident(story, "zone/c")
+    story.never("a guess at what gets in", lambda: _mesh.broken_links(story) - {"c->a", "c->b"})
     story.never("Kubernetes notices", lambda: story.changes(value="Unknown", added=True))
 
     cut = lab.cut("c", pods_only=True)

@@ -110,6 +110,15 @@ def test_a_full_cut_that_begins_and_ends_unevenly_never_blames_another_zone(seed
     assert {told.cut.kind for told in cluster.told if told.cut} == {"full"}
 
 
+def test_old_news_from_a_zone_that_has_just_come_back_breaks_no_further_link():
+    cluster = Cluster()
+    cluster.run(6, "ac ca bc cb")
+    cluster.listener = None
+    cluster.run(0.5, "ac ca bc cb")
+    cluster.run(1)
+    assert set().union(*map(down, cluster.told)) == {"ca", "cb"}
+
+
 def test_missing_reports_are_no_evidence():
     told = Cluster().play([], 10)
     assert (told.cut, told.lost_nodes, told.answering_zones) == (None, set(), set())
