@@ -18,7 +18,7 @@ import urllib.request
 from itertools import islice
 from pathlib import Path
 
-from tests.benchmarks._large_cluster import texts, write_json, write_yaml
+from tests.benchmarks.audit_dump import texts, write_json, write_yaml
 from tests.benchmarks.table import Row
 from tests.servers.control_plane import ControlPlane
 from tests.servers.daemon import COMMAND

@@ -3,7 +3,7 @@
 import json
 
 from tests.servers.daemon import Daemon, zonewatch
-from tests.servers.programs import REPOSITORY
+from tests.servers.definitions import define_resources
 from tests.servers.voters import voters
 from tests.waiting import eventually
 from zonewatch.detectors.conditions import seconds_of
@@ -71,9 +71,7 @@ def test_a_kind_that_may_not_be_listed_is_not_checked(cluster, kubelets):
 
 
 def test_status_takes_an_installs_verdict_only_while_it_leads(cluster, kubelets, tmp_path):
-    definition = REPOSITORY / "deploy/chart/crds-source/zonehealths.yaml"
-    cluster.kubectl("apply", "--validate=false", "-f", definition)
-    cluster.kubectl("wait", "--for=condition=Established", "--timeout=90s", "-f", definition)
+    define_resources(cluster)
     kubelets.add_zones(a=2, b=2, c=2)
 
     def zone_c():

@@ -1,8 +1,11 @@
 import json
+import subprocess
 
-from tests.benchmarks._large_cluster import write_json, write_yaml
+from tests.benchmarks.audit_dump import write_json, write_yaml
+from tests.servers.daemon import COMMAND
 from tests.unit.audit.clusters import flat, nodes, pods
 from tests.unit.audit.commands import answer, call
+from tests.waiting import eventually
 
 
 def dump(*groups):
@@ -33,3 +36,18 @@ def test_large_json_and_large_yaml_give_the_same_report(tmp_path):
     report = answer("audit", "-f", tmp_path / "a.json")
     assert len(report["workloads"]) == 24
     assert report == answer("audit", "-f", tmp_path / "a.yaml") == answer("audit", "-f", tmp_path)
+
+
+def test_a_long_read_shows_progress_on_stderr_and_keeps_stdout_clean(tmp_path):
+    log = tmp_path / "stderr"
+    with log.open("w") as stderr:
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": stderr}
+        process = subprocess.Popen([*COMMAND, "audit", "-f", "-", "-o", "json"], text=True, **pipes)
+
+    def shown_while_fed():
+        process.stdin.write(dump(nodes()) + " " * 2**18)
+        return "reading: " in log.read_text()
+
+    with process:
+        eventually(shown_while_fed, "a line of progress")
+        assert json.loads(process.communicate()[0])["zones"] == ["a", "b", "c"]
