@@ -83,7 +83,10 @@ class Doorkeeper:
         # Waiting for the leader has aged the probes, and a new briefing may have come.
         briefing = self._listener.briefing(question.quorum)
         reached = await self._listener.reach(briefing.nodes) if briefing else frozenset()
-        return without_leader(briefing, question.uid, reached)
+        agreeing: frozenset[str] = frozenset()
+        if briefing and briefing.nodes <= reached and question.uid in briefing.addresses:
+            agreeing = await self._listener.agreeing(briefing)
+        return without_leader(briefing, question.uid, reached, agreeing)
 
     def _recovery(self, question: Question) -> Recovery:
         """Kept only for this node's quorums, and only their own members can touch it."""

@@ -1,6 +1,7 @@
 """Keeps this node's briefings current, and tells the leader whom it reaches when asked to."""
 
 import asyncio
+import itertools
 import logging
 import time
 from contextlib import suppress
@@ -9,6 +10,7 @@ from typing import TypeVar
 import msgspec
 
 from zonewatch.daemon.agent.agent import Agent
+from zonewatch.daemon.agent_gate.comparing import agrees
 from zonewatch.daemon.agent_gate.notebook import Notebook
 from zonewatch.detectors.quorum import protocol
 from zonewatch.detectors.quorum.protocol import Briefing, Listen, Message, News, Survey
@@ -29,13 +31,25 @@ class Listener:
         self._patience: asyncio.Timeout | None = None
         self._listening_since = 0.0
 
+    @property
+    def briefings(self) -> tuple[Briefing, ...]:
+        return self._notebook.news.briefings
+
     def briefing(self, quorum: str) -> Briefing | None:
-        return next((one for one in self._notebook.news.briefings if one.quorum == quorum), None)
+        return next((one for one in self.briefings if one.quorum == quorum), None)
 
     async def reach(self, nodes: frozenset[str]) -> frozenset[str]:
         hosts = self._notebook.news.hosts
         addresses = {node: hosts.get(node) for node in nodes}
         return frozenset(await self._agent.reach(addresses, _PROBE_TIMEOUT))
+
+    async def agreeing(self, briefing: Briefing) -> frozenset[str]:
+        """The view's nodes whose agents know of the same nodes as this one."""
+        hosts, port = self._notebook.news.hosts, self._agent.settings.gate.port
+        others = sorted({member.node for member in briefing.view} - {self._agent.node})
+        asked = [agrees(hosts.get(node), port, briefing) for node in others]
+        said = await asyncio.gather(*asked)
+        return frozenset({self._agent.node, *itertools.compress(others, said)})
 
     async def ask_leader(
         self, kind: str, message: Message, into: type[T], timeout: float = LEADER_TIMEOUT
@@ -66,7 +80,7 @@ class Listener:
     async def survey(self) -> None:
         while True:
             self._news_came.clear()
-            wanted = [one for one in self._notebook.news.briefings if one.survey]
+            wanted = [one for one in self.briefings if one.survey]
             if wanted:
                 reached = await self.reach(frozenset().union(*(one.nodes for one in wanted)))
                 await asyncio.gather(*(self._report(one, reached) for one in wanted))

@@ -11,6 +11,7 @@ import msgspec
 from zonewatch.config.durations import parse_duration
 from zonewatch.config.errors import ZonewatchError
 from zonewatch.daemon.agent.agent import Agent
+from zonewatch.daemon.agent_gate import comparing
 from zonewatch.daemon.agent_gate.doorkeeper import Doorkeeper, Question
 from zonewatch.daemon.agent_gate.listener import Listener
 from zonewatch.daemon.controller.tasks import run_together
@@ -45,7 +46,8 @@ def question_of(query: str, address: str) -> Question:
 
 
 class Endpoint:
-    def __init__(self, doorkeeper: Doorkeeper) -> None:
+    def __init__(self, doorkeeper: Doorkeeper, listener: Listener) -> None:
+        self._listener = listener
         self._doorkeeper = doorkeeper
         self._open: dict[str, int] = {}
 
@@ -55,7 +57,7 @@ class Endpoint:
         try:
             # Counted by address, so that one pod cannot crowd out the others.
             if self._open[address] > _MOST_PER_ADDRESS:
-                status, body = _refusal(HTTPStatus.TOO_MANY_REQUESTS, "too many open requests")
+                status, body = _plain(HTTPStatus.TOO_MANY_REQUESTS, "too many open requests")
             else:
                 status, body = await self._respond(reader, address)
             content = msgspec.json.encode(body)
@@ -81,27 +83,30 @@ class Endpoint:
             async with asyncio.timeout(_READ_TIMEOUT):
                 head = await reader.readuntil(b"\r\n\r\n")
         except asyncio.LimitOverrunError:
-            return _refusal(HTTPStatus.BAD_REQUEST, f"more than {_LONGEST_REQUEST} bytes")
+            return _plain(HTTPStatus.BAD_REQUEST, f"more than {_LONGEST_REQUEST} bytes")
         method, _, rest = head.decode("latin-1").partition(" ")
         try:
             target = urlsplit(rest.partition(" ")[0])
+            if (method, target.path) == ("GET", comparing.ROUTE):
+                same = comparing.is_same(target.query, self._listener.briefings)
+                return _plain(HTTPStatus.OK if same else HTTPStatus.CONFLICT, "")
             if (method, target.path) != ("GET", ROUTE):
-                return _refusal(HTTPStatus.NOT_FOUND, f"this agent serves only GET {ROUTE}")
+                return _plain(HTTPStatus.NOT_FOUND, f"this agent serves only GET {ROUTE}")
             question = question_of(target.query, address)
         except ValueError as error:
-            return _refusal(HTTPStatus.BAD_REQUEST, str(error))
+            return _plain(HTTPStatus.BAD_REQUEST, str(error))
         answer = await self._doorkeeper.answer(question)
         return HTTPStatus.OK if answer.open else HTTPStatus.SERVICE_UNAVAILABLE, answer
 
 
-def _refusal(status: HTTPStatus, message: str) -> tuple[HTTPStatus, Verdict]:
+def _plain(status: HTTPStatus, message: str) -> tuple[HTTPStatus, Verdict]:
     return status, Verdict(False, status.phrase.replace(" ", ""), message)
 
 
 async def run(agent: Agent) -> None:
     settings = agent.settings
     listener = Listener(agent)
-    endpoint = Endpoint(Doorkeeper(agent.node, listener, settings.gate.stable_for))
+    endpoint = Endpoint(Doorkeeper(agent.node, listener, settings.gate.stable_for), listener)
     bind = str(settings.agents.bind) if settings.agents.bind else None
     try:
         server = await asyncio.start_server(

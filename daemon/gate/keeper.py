@@ -55,6 +55,7 @@ class Keeper:
                 await self._holding.replace_stranded(self.pods, self.contents)
                 self._complaint = ""
             except ApiError as error:
+                self._recheck = True
                 self._complain(error)
                 await asyncio.sleep(_EVERY)
             with suppress(TimeoutError):

@@ -3,6 +3,7 @@
 A replica that cannot prove that it leads answers with no bytes.
 """
 
+import hashlib
 from typing import Literal
 
 from msgspec import Struct
@@ -47,6 +48,11 @@ class Briefing(Message, frozen=True):
     @property
     def nodes(self) -> frozenset[str]:
         return frozenset(member.node for member in (*self.view, *self.placed))
+
+    @property
+    def digest(self) -> str:
+        """Equal on two nodes that know of the same nodes."""
+        return hashlib.blake2b(" ".join(sorted(self.nodes)).encode(), digest_size=16).hexdigest()
 
 
 class Listen(Message, frozen=True):

@@ -11,7 +11,6 @@ from zonewatch.detectors.quorum.rule import minority, reach
 from zonewatch.detectors.quorum.view import Surroundings, View
 
 SURVEY_LIFE = 10.0
-WITNESS_LIFE = 3.0
 ANNOUNCE_FOR = 5.0
 """How long a new member waits for the view to take it in, before the old view judges it."""
 SOON = 0.02
@@ -31,8 +30,8 @@ class Quorum:
         self._revision = 0
         self._revised_at = self._asked_at = now
         self._announced = (view.members, self.placed)
-        self._heard: dict[str, tuple[float, frozenset[str]]] = {}
-        """By node: when it last spoke of this revision, and whom it had reached."""
+        self._heard: dict[str, float] = {}
+        """By node: when it last spoke of this revision."""
         self._whole: dict[str, float] = {}
         self._calm_from = math.inf if view.openings else now
         """A miss stands until every node has reached all the others, and for `stable_for` more."""
@@ -82,7 +81,7 @@ class Quorum:
             survey.node in nodes or any(pod.node == survey.node for pod in self.pods)
         ):
             return
-        self._heard[survey.node] = (now, survey.reached)
+        self._heard[survey.node] = now
         if nodes <= survey.reached:
             self._whole[survey.node] = now
             if nodes <= self._whole.keys():
@@ -98,7 +97,7 @@ class Quorum:
         oldest = now - SURVEY_LIFE
         if self._asked_at >= oldest:
             return ()
-        heard = {node for node, (at, _) in self._heard.items() if at >= oldest}
+        heard = {node for node, at in self._heard.items() if at >= oldest}
         members = dict.fromkeys((*self.view.members, *self.placed))
         return tuple(member for member in members if member.node not in heard)
 
@@ -111,8 +110,9 @@ class Quorum:
         )
         if not members or self._may_move(now):
             return View(self.placed, {}, dismissed)
-        dead = self.surroundings.dead
-        openings = {node: seen for node, seen in self.view.openings.items() if node not in dead}
+        # Nobody probes a node that has no member left, so its opening would block for ever.
+        nodes = {member.node for member in (*members, *self.placed)}
+        openings = {node: seen for node, seen in self.view.openings.items() if node in nodes}
         return View(members, openings, dismissed)
 
     def judge(self, ask: Ask, now: float) -> tuple[Verdict, View]:
@@ -146,9 +146,8 @@ class Quorum:
         if ask.node in self.surroundings.blamed and not self.nodes <= ask.reached:
             message = f"this zone is partitioned, and {reach(members, ask.reached)}"
             return Verdict(False, "OtherSide", message, cut=True)
-        if unaware := self._unaware(ask, now):
-            message = f"{unaware} has not heard of this member, and could start its own without it"
-            return Verdict(False, "OtherSide", message)
+        if self._is_unheard_of(ask):
+            return Verdict(False, "Announcing", "no other member's node has heard of this one yet")
         return None
 
     def _is_joining(self, ask: Ask, now: float) -> bool:
@@ -166,21 +165,11 @@ class Quorum:
                 return node
         return None
 
-    def _unaware(self, ask: Ask, now: float) -> str | None:
-        """A node that hears no leader starts its member if it reaches all that it knows of. So a
-        newcomer that it cannot reach must know that it was told, or that it misses another."""
+    def _is_unheard_of(self, ask: Ask) -> bool:
+        """A node without a leader asks the view's other nodes whether it has missed a newcomer.
+        So one of them must know of a newcomer before it starts without reaching them all."""
         nodes = {member.node for member in self.view.members}
-        if ask.node in nodes:
-            return None
-        witnessed = [
-            reached
-            for node, (at, reached) in self._heard.items()
-            if node in nodes and now - at < WITNESS_LIFE
-        ]
-        for node in sorted(nodes - ask.reached - self._heard.keys()):
-            if all(node in reached for reached in witnessed):
-                return node
-        return None
+        return ask.node not in nodes and not nodes <= ask.reached and nodes.isdisjoint(self._heard)
 
     def _may_move(self, now: float) -> bool:
         """Every node, old or new, has stored the coming view and reached all the others. So no

@@ -28,8 +28,11 @@ def minority(members: Sequence[Member], reached: Set[str]) -> Verdict:
     return Verdict(False, "Minority", message, cut=True)
 
 
-def without_leader(briefing: Briefing | None, uid: str, reached: Set[str]) -> Verdict:
-    """With nobody to choose a side, there must be no sides."""
+def without_leader(
+    briefing: Briefing | None, uid: str, reached: Set[str], agreeing: Set[str]
+) -> Verdict:
+    """With nobody to choose a side, there must be no sides. `agreeing` are the nodes that have
+    just said that their briefing has the same digest."""
 
     def refuse(why: str) -> Verdict:
         return Verdict(False, "NoLeader", f"no controller answers, and {why}")
@@ -44,6 +47,8 @@ def without_leader(briefing: Briefing | None, uid: str, reached: Set[str]) -> Ve
     if not briefing.nodes <= reached:
         everyone = tuple(dict.fromkeys((*view, *briefing.placed)))
         return refuse(f"{reach(everyone, reached)}; without a controller it needs all")
+    if others := [member for member in view if member.node not in agreeing]:
+        return refuse(f"the agents of {names(others)} do not confirm that it knows every member")
     return Verdict(True, "AllReached", f"no controller answers, but {reach(view, reached)}")
 
 

@@ -207,6 +207,7 @@ def test_applications_ask_over_http_and_only_a_pod_speaks_for_itself(gated):
     assert "namespace" in ask(gated, "c-1", "quorum=http")[1]["message"]
     assert ask(gated, "c-1", f"{query}&stable-for=soon")[0] == 400
     assert ask(gated, "c-1", query, "/v2/may-start")[0] == 404
+    assert ask(gated, "c-1", "quorum=gated/http&digest=0", "/v1/same-nodes")[0] == 409
 
     # The same words about two members, of which only one has the address that they come from.
     gated.give_address("http-0", "127.0.0.1")

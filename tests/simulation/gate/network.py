@@ -18,6 +18,8 @@ class Network:
     """What the detector will say, once it has noticed."""
     full: bool = False
     spares_controllers: bool = False
+    deaf: frozenset = frozenset()
+    """Nodes whose agents reach no controller, whatever else they reach."""
 
     def connects(self, one, other):
         return frozenset((one, other)) not in self.blocked
@@ -44,15 +46,20 @@ def random_fault(random):
     first, second, third = random.sample(ZONES, 3)
     kind = random.choice(["zone", "zone", "any two sides", "partial", "partial", "links", "outage"])
     spares = random.random() < 0.25
+    deaf = frozenset(random.sample(NODES, random.choice([0, 0, 4, 7])))
     if kind == "outage":
         return Network(kind, api=None)
     if kind == "partial":
         blamed = frozenset(random.choice([_zone(first), _zone(second), ()]))
         api = random.choice([first, third]) + "1"
-        return Network(kind, _between(_zone(first), _zone(second)), api, blamed, False, spares)
+        return Network(
+            kind, _between(_zone(first), _zone(second)), api, blamed, False, spares, deaf
+        )
     if kind == "links":
         pairs = [frozenset(random.sample(NODES, 2)) for _ in range(random.randint(3, 12))]
-        return Network(kind, frozenset(pairs), random.choice(NODES), frozenset(), False, spares)
+        return Network(
+            kind, frozenset(pairs), random.choice(NODES), frozenset(), False, spares, deaf
+        )
     lost = _zone(first) if kind == "zone" else set(random.sample(NODES, random.randint(1, 5)))
     rest = sorted(set(NODES) - lost)
     api = random.choice(rest) if random.random() < 0.9 else None

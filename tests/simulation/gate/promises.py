@@ -43,6 +43,10 @@ class Promises:
             if 2 * reached <= len(members):
                 raise Violation("minority", f"{start.pod} reaches {reached} of {members}")
 
+    def pods_are(self, listed):
+        """In a partial cut, a pod that no longer exists is on no side."""
+        self.starts = [one for one in self.starts if one.network.full or one.pod in listed]
+
     def cut_no_longer_touches(self):
         self.starts.clear()
         self.members_before.clear()

@@ -31,9 +31,9 @@ class NoSideIsChosen(Quorum):
         return None
 
 
-class NewcomersNeedNoWitness(Quorum):
-    def _unaware(self, ask, now):
-        return None
+class NewcomersStartUnheardOf(Quorum):
+    def _is_unheard_of(self, ask):
+        return False
 
 
 class ViewNeverFreezes(Quorum):
@@ -56,19 +56,24 @@ class NeverWaits(Recovery):
         return True
 
 
-def majority_without_leader(briefing, uid, reached):
-    verdict = without_leader(briefing, uid, reached)
+def majority_without_leader(briefing, uid, reached, agreeing):
+    verdict = without_leader(briefing, uid, reached, agreeing)
     return Verdict(True, "Broken", "") if "it needs all" in verdict.message else verdict
 
 
-def nothing_without_leader(briefing, uid, reached):
+def without_comparing(briefing, uid, reached, agreeing):
+    return without_leader(briefing, uid, reached, reached)
+
+
+def nothing_without_leader(briefing, uid, reached, agreeing):
     return Verdict(False, "Broken", "")
 
 
 BROKEN = {
     "half is enough": (Rules(quorum=HalfIsEnough), "minority"),
     "no side is chosen": (Rules(quorum=NoSideIsChosen), "two sides"),
-    "newcomers need no witness": (Rules(quorum=NewcomersNeedNoWitness), "two sides"),
+    "newcomers start unheard of": (Rules(quorum=NewcomersStartUnheardOf), "two sides"),
+    "nodes do not compare briefings": (Rules(without_leader=without_comparing), "two sides"),
     "the view never freezes": (Rules(quorum=ViewNeverFreezes), "minority"),
     "the view freezes only once detected": (Rules(quorum=ViewFreezesOnlyOnceDetected), "minority"),
     "unplaced members count": (Rules(quorum=CountsUnplacedMembers), "stranded"),

@@ -48,7 +48,6 @@ class World:
         self.briefings = {}
         self.recoveries = {node: rules.recovery() for node in NODES}
         self.agent_back_at = dict.fromkeys(NODES, 0.0)
-        self._counted = set()
         self._queue = []
         self._numbers = itertools.count()
         self.spawn(self._controllers())
@@ -115,10 +114,8 @@ class World:
                 pod.exists = pod in self.listed or not network.has_api(pod.member.node)
             self.pods = [pod for pod in self.pods if pod.exists]
             nodes = {pod.member.node for pod in self.pods}
-            self._counted |= nodes
-            if network.joins(self._counted):
+            if network.joins(nodes | {member.node for member in self.stored.members}):
                 self.promises.cut_no_longer_touches()
-                self._counted = nodes | {member.node for member in self.stored.members}
             yield 0.5
 
     def _lead(self):
@@ -132,6 +129,8 @@ class World:
 
     def _leader_for(self, node, deposed_too):
         """A deposed leader, as one whose process was paused, may be the first to answer."""
+        if node in self.network.deaf:
+            return None
         for leader in self.leaders if deposed_too else self.leaders[-1:]:
             cut_off = not self.network.has_api(leader.node)
             if self.network.carries_control(node, leader.node) and (
@@ -196,12 +195,15 @@ class World:
             if (verdict := self._ask_leader(ask)) is None:
                 briefing = self.briefings.get(node)
                 network, reached = self.network, self._probe(node, briefing)
-                verdict = self.rules.without_leader(briefing, uid, reached)
+                theirs = {other: self.briefings.get(other) for other in reached}
+                agreeing = {n for n, one in theirs.items() if one and one.digest == briefing.digest}
+                verdict = self.rules.without_leader(briefing, uid, reached, agreeing)
             verdict = recovery.apply(verdict, stable, STABLE_FOR, self.now)
             if verdict.open and pod.exists:
                 if cut_at is not None and self.now - cut_at < STABLE_FOR:
                     raise Violation("unstable", f"{uid} started {self.now - cut_at:.1f} s after")
                 knew = frozenset(member.uid for member in (*briefing.view, *briefing.placed))
+                self.promises.pods_are({one.member.uid for one in self.listed})
                 self.promises.started(Start(uid, node, network, knew, briefing.nodes <= reached))
                 pod.running = True
                 return

@@ -40,8 +40,9 @@ def survey(quorum, nodes, reached, now):
     quorum.adopt(quorum.next_view(now), now)
 
 
-def alone(quorum, node, reached):
-    return without_leader(quorum.briefings(0)[node], node, set(reached.split())).reason
+def alone(quorum, node, reached, agreeing=None):
+    nodes = (set(words.split()) for words in (reached, agreeing or reached))
+    return without_leader(quorum.briefings(0)[node], node, *nodes).reason
 
 
 def test_a_restart_before_the_cut_is_detected_is_judged_by_fresh_probes():
@@ -93,11 +94,20 @@ def test_an_incident_freezes_the_view_even_if_probes_pass():
     assert quorum.view.members == members(FIVE)
 
 
-def test_a_replacement_starts_once_another_member_has_lost_the_missing_node_too():
+def test_a_replacement_starts_during_a_cut_once_another_members_node_knows_of_it():
     quorum = quorum_of(FIVE, f"{FIVE} b3")
-    assert ask(quorum, "b3", "a1 a2 b1 b2 b3") == "OtherSide"
+    assert ask(quorum, "b3", "a1 a2 b1 b2 b3") == "Announcing"
     survey(quorum, "a1", "a1 a2 b1 b2 b3", now=10)
     assert ask(quorum, "b3", "a1 a2 b1 b2 b3") == "Majority"
+
+
+def test_a_start_on_a_node_that_has_no_member_left_blocks_nobody():
+    view = View(members(FIVE), {"b3": frozenset({"a1", "a2", "b1", "b3"})})
+    assert ask(quorum_of(FIVE, view=view), "b2", "a1 a2 b1 b2") == "Majority"
+
+
+def test_a_node_that_has_missed_a_newcomer_opens_nothing_without_a_leader():
+    assert alone(quorum_of(FIVE), "b1", FIVE, agreeing="b1 b2") == "NoLeader"
 
 
 def test_an_incomplete_view_opens_nothing_without_a_leader():
