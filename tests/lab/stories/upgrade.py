@@ -59,5 +59,5 @@ def play(lab, story):
     lab.record.note("lab", "uninstalled during a second cut")
     story.expect("no mark is left", lambda: not lab.marked())
     lab.heal()
-    story.expect("the cut-off replica ends too", lambda: not lab.replicas())
+    story.expect("no replica is left", lambda: not lab.replicas())
     story.hold("and no mark returns", lambda: not lab.marked(), 3)
