@@ -17,7 +17,6 @@ _SETTLE_FOR = 2.0
 class Question:
     quorum: str
     uid: str
-    address: str
     stable_for: float | None = None
     trial: bool = False
     was_cut: bool = False
@@ -72,7 +71,6 @@ class Doorkeeper:
             token=briefing.token if briefing else "",
             reached=reached,
             uid=question.uid,
-            address=question.address,
             binding=binding,
             trial=question.trial,
             latch=question.latch,

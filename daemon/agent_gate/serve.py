@@ -20,12 +20,12 @@ from zonewatch.detectors.quorum.protocol import LatchPhase, Verdict
 ROUTE = "/v1/may-start"
 _LONGEST_REQUEST = 8192
 _READ_TIMEOUT = 3.0
-_MOST_PER_ADDRESS = 32
+_MOST_PER_ADDRESS = 128
 _IDENTIFIER = re.compile(r"[a-z0-9-]{1,63}")
 _LATCH_PHASES: dict[str, LatchPhase] = {"": "", "healing": "healing"}
 
 
-def question_of(query: str, address: str) -> Question:
+def question_of(query: str) -> Question:
     """Parameters that it does not know are ignored: the wrapper may be newer than the agent."""
     given = dict(parse_qsl(query, max_num_fields=32))
     for name in ("namespace", "quorum", "uid"):
@@ -36,7 +36,6 @@ def question_of(query: str, address: str) -> Question:
     return Question(
         quorum=f"{given['namespace']}/{given['quorum']}",
         uid=given["uid"],
-        address=address.removeprefix("::ffff:"),
         stable_for=parse_duration(given["stable-for"]) if "stable-for" in given else None,
         trial=given.get("trial") == "true",
         was_cut=given.get("was-cut") == "true",
@@ -55,11 +54,11 @@ class Endpoint:
         address = (writer.get_extra_info("peername") or ("",))[0]
         self._open[address] = self._open.get(address, 0) + 1
         try:
-            # Counted by address, so that one pod cannot crowd out the others.
+            # Counted by address, so that one pod cannot crowd out those that have another.
             if self._open[address] > _MOST_PER_ADDRESS:
                 status, body = _plain(HTTPStatus.TOO_MANY_REQUESTS, "too many open requests")
             else:
-                status, body = await self._respond(reader, address)
+                status, body = await self._respond(reader)
             content = msgspec.json.encode(body)
             writer.write(
                 f"HTTP/1.1 {status.value} {status.phrase}\r\nContent-Type: application/json\r\n"
@@ -76,9 +75,7 @@ class Endpoint:
             with suppress(OSError):
                 writer.close()
 
-    async def _respond(
-        self, reader: asyncio.StreamReader, address: str
-    ) -> tuple[HTTPStatus, Verdict]:
+    async def _respond(self, reader: asyncio.StreamReader) -> tuple[HTTPStatus, Verdict]:
         try:
             async with asyncio.timeout(_READ_TIMEOUT):
                 head = await reader.readuntil(b"\r\n\r\n")
@@ -92,7 +89,7 @@ class Endpoint:
                 return _plain(HTTPStatus.OK if same else HTTPStatus.CONFLICT, "")
             if (method, target.path) != ("GET", ROUTE):
                 return _plain(HTTPStatus.NOT_FOUND, f"this agent serves only GET {ROUTE}")
-            question = question_of(target.query, address)
+            question = question_of(target.query)
         except ValueError as error:
             return _plain(HTTPStatus.BAD_REQUEST, str(error))
         answer = await self._doorkeeper.answer(question)

@@ -3,6 +3,8 @@
 import hashlib
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from zonewatch.daemon.acting.hub import Acting, report
 from zonewatch.daemon.controller.replica import Replica
 from zonewatch.daemon.gate.pods import Pod
@@ -34,8 +36,12 @@ class Holding:
                 if transition.scope == "workload" and transition.details.get("quorum") == self._key:
                     self._announced = transition
 
-    def hear(self, member: Member, ask: Ask, verdict: Verdict) -> None:
-        if self._holds:
+    def hear(self, pod: Pod, member: Member, ask: Ask, verdict: Verdict) -> None:
+        """Any pod can put a question, so it counts only as far as the kubelet bears it out. Its
+        source address would prove nothing: a hostPort often masquerades it."""
+        if ask.latch and not pod.left_a_minority:
+            ask = replace(ask, latch="healing")
+        if self._holds and pod.starting:
             self._holds.hear(member, ask, verdict, self._replica.now())
         if not verdict.cut:
             self._tried.discard(member.uid)

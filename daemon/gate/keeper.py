@@ -86,11 +86,9 @@ class Keeper:
             except ApiError as error:
                 self._complain(error)
                 return None
-            # Only the pod itself, at its own address, may speak for its workload.
             for pod in self.pods:
-                own = pod.metadata.uid == ask.uid and pod.spec.node_name == ask.node
-                if own and ask.address in pod.addresses:
-                    self._holding.hear(self._member(pod), ask, verdict)
+                if pod.metadata.uid == ask.uid and pod.spec.node_name == ask.node:
+                    self._holding.hear(pod, self._member(pod), ask, verdict)
             if verdict.retry_after:
                 self.wake.set()
             return verdict

@@ -33,7 +33,21 @@ class PodAddress(ApiStruct):
     ip: str = ""
 
 
+class Ending(ApiStruct):
+    exit_code: int = 0
+
+
+class ContainerState(ApiStruct):
+    terminated: Ending | None = None
+
+
+class ContainerStatus(ApiStruct):
+    started: bool = False
+    last_state: ContainerState = field(default_factory=ContainerState)
+
+
 class PodStatus(ApiStruct):
+    container_statuses: list[ContainerStatus] | None = None
     phase: str = ""
     addresses: list[PodAddress] | None = field(default=None, name="podIPs")
 
@@ -54,6 +68,18 @@ class Pod(ApiStruct):
     @property
     def gated(self) -> bool:
         return declared.has_gate(one.name for one in self.spec.init_containers or ())
+
+    @property
+    def starting(self) -> bool:
+        """Its kubelet says so. A waiting gate keeps its container's startup probe from passing."""
+        return not all(one.started for one in self.status.container_statuses or ())
+
+    @property
+    def left_a_minority(self) -> bool:
+        """Its kubelet says that a container's last run ended with a declared exit code."""
+        endings = [one.last_state.terminated for one in self.status.container_statuses or ()]
+        codes = declaration.exit_codes if (declaration := self.declaration) else ()
+        return any(ending and ending.exit_code in codes for ending in endings)
 
     @property
     def addresses(self) -> list[str]:

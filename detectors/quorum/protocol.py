@@ -78,8 +78,6 @@ class Survey(Message, frozen=True):
 
 class Ask(Survey, frozen=True):
     uid: str
-    address: str = ""
-    """Where the question came from."""
     binding: bool = True
     """False if the member will not start, or will start, whatever the answer."""
     trial: bool = False

@@ -18,6 +18,7 @@ from tests.waiting import eventually
 
 EXAMPLE = REPOSITORY / "deploy/examples/quorum.yaml"
 TWO_TWO_ONE = ["a-1", "a-1", "b-1", "b-1", "c-1"]
+LATCHES = {"zonewatch.io/quorum-port": "7355", "zonewatch.io/minority-exit-codes": "42"}
 DRY = "?dryRun=All"
 
 
@@ -153,7 +154,9 @@ def avoided_zones(gated, quorum):
 
 def test_a_declared_exit_code_latches_the_member_and_holds_its_workload(gated):
     port = free_port()
-    *_, member = gated.place("latch", ["a-1", "b-1", "c-1"], f"--port={port}", "--exit-codes=42")
+    *_, member = gated.place(
+        "latch", ["a-1", "b-1", "c-1"], f"--port={port}", "--exit-codes=42", annotations=LATCHES
+    )
     for number, address in enumerate([gated.address("a-1"), gated.address("b-1"), "127.0.0.1"]):
         gated.give_address(f"latch-{number}", address)
     gated.until_at_rest("latch", 3)
@@ -171,6 +174,7 @@ def test_a_declared_exit_code_latches_the_member_and_holds_its_workload(gated):
 
     with port_that_drops(gated.address("a-1"), port), port_that_drops(gated.address("b-1"), port):
         assert member.signal(signal.SIGUSR1) == 42
+        gated.report_exit("latch-2", 42)
         member.start().until("waiting (Latched)")
         member.start().until("exit code 42, and reaches 1 of 3 members")
         held = eventually(
@@ -196,9 +200,9 @@ def test_a_declared_exit_code_latches_the_member_and_holds_its_workload(gated):
     eventually(lambda: not tainted(), "the taint to go")
 
 
-def test_applications_ask_over_http_and_only_a_pod_speaks_for_itself(gated):
-    members = gated.place("http", ["a-1", "b-1", "c-1"])
-    gated.give_address("http-2", "10.0.0.2")
+def test_applications_ask_over_http_and_only_a_true_exit_code_holds(gated):
+    members = gated.place("http", ["a-1", "b-1", "c-1"], annotations=LATCHES)
+    gated.report_exit("http-2", 1)
     gated.until_at_rest("http", 3)
     query = f"namespace={NAMESPACE}&quorum=http&uid={members[2].environment['ZONEWATCH_GATE_UID']}"
     eventually(lambda: ask(gated, "c-1", f"{query}&from-the-future=1")[0] == 200, "an open gate")
@@ -209,8 +213,8 @@ def test_applications_ask_over_http_and_only_a_pod_speaks_for_itself(gated):
     assert ask(gated, "c-1", query, "/v2/may-start")[0] == 404
     assert ask(gated, "c-1", "quorum=gated/http&digest=0", "/v1/same-nodes")[0] == 409
 
-    # The same words about two members, of which only one has the address that they come from.
-    gated.give_address("http-0", "127.0.0.1")
+    # The same words about two members, of which only one has really left with that code.
+    gated.report_exit("http-0", 42)
     own = f"namespace={NAMESPACE}&quorum=http&uid={members[0].environment['ZONEWATCH_GATE_UID']}"
 
     def held():

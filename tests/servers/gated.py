@@ -153,12 +153,14 @@ class Gated:
 
         return eventually(created, "the webhook")
 
-    def place(self, quorum, nodes, *flags, size=None, first=0):
+    def place(self, quorum, nodes, *flags, size=None, first=0, annotations=None):
         """A pod on each of these nodes, and its container, not yet started."""
         containers = []
         for number, node in enumerate(nodes, first):
             name = f"{quorum}-{number}"
-            uid = self.create(member_pod(quorum, name, size or len(nodes), node))["metadata"]["uid"]
+            uid = self.create(member_pod(quorum, name, size or len(nodes), node, annotations))[
+                "metadata"
+            ]["uid"]
             agent = (self.address(node), self.gate["port"])
             containers.append(
                 Container(self.directory / name, agent, NAMESPACE, quorum, uid, *flags)
@@ -169,6 +171,13 @@ class Gated:
     def give_address(self, pod, address):
         status = {"podIP": address, "podIPs": [{"ip": address}]}
         self.api.patch(f"{PODS}/{pod}/status", {"status": status})
+
+    def report_exit(self, pod, code):
+        """As the kubelet does, once it has started the container again."""
+        container = {"name": "member", "image": "member", "imageID": "", "ready": False}
+        container |= {"started": False, "restartCount": 1, "state": {"running": {}}}
+        container["lastState"] = {"terminated": {"exitCode": code}}
+        self.api.patch(f"{PODS}/{pod}/status", {"status": {"containerStatuses": [container]}})
 
     def record(self, quorum):
         return (self.api.find(f"{RECORDS}/{NAMESPACE}.{quorum}") or {}).get("spec", {})

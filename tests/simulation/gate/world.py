@@ -188,9 +188,7 @@ class World:
                 recovery.recall(self.now)
             stable = recovery.is_stable(STABLE_FOR, self.now)
             network, reached = self.network, self._probe(node, briefing)
-            ask = Ask(
-                node, "shop/ledger", briefing.token if briefing else "", reached, uid, "", stable
-            )
+            ask = Ask(node, "shop/ledger", briefing.token if briefing else "", reached, uid, stable)
             yield self._latency()
             if (verdict := self._ask_leader(ask)) is None:
                 briefing = self.briefings.get(node)

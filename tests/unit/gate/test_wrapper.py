@@ -83,7 +83,7 @@ def test_a_waiting_gate_says_why_and_can_be_stopped(agent, container):
     agent.answer = SHUT
     member = container().start().until("waiting (Minority): alone")
     eventually(lambda: len(agent.queries) > 3, "further questions")
-    assert question_of(agent.queries[-1], "").was_cut
+    assert question_of(agent.queries[-1]).was_cut
     assert member.signal(signal.SIGTERM) == 143
     assert not member.started
 
@@ -108,7 +108,7 @@ def test_on_trial_it_starts_and_only_reports(agent, container):
     member = container("--trial", "--exit-codes=42").start()
     assert member.until("would have held (Minority)").until_started().signal(signal.SIGUSR1) == 42
     member.start().until("would have held (Latched)").until_started()
-    assert question_of(agent.queries[0], "").trial
+    assert question_of(agent.queries[0]).trial
 
 
 def test_with_no_agent_it_waits_unless_the_workload_chose_otherwise(container):
@@ -126,7 +126,7 @@ def test_the_latch_holds_whatever_the_agent_says_until_a_majority_is_reached(age
     assert member.start().until_started().signal(signal.SIGUSR1) == 42
     for _ in range(2):
         assert not member.start().until("reaches 2 of 4 members").started
-    question = question_of(agent.queries[-1], "")
+    question = question_of(agent.queries[-1])
     assert (question.latch, question.exit_code) == ("cut", 42)
 
     agent.answer = OPEN | {"peers": ["", "127.0.0.1"], "stableFor": 3600}
