@@ -1,11 +1,14 @@
 """Evicts pods through the Eviction API, which honours disruption budgets."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import msgspec
+
 from zonewatch.daemon.acting.pods import Pod
 from zonewatch.daemon.kube.api import ApiError, Kube
+from zonewatch.detectors.workloads.objects import Selector
+from zonewatch.detectors.workloads.selectors import selects
 
 _MIRROR = "kubernetes.io/config.mirror"
 
@@ -63,7 +66,10 @@ async def _blocked(kube: Kube, pod: Pod) -> Eviction:
         for budget in await kube.items(
             f"/apis/policy/v1/namespaces/{namespace}/poddisruptionbudgets"
         )
-        if _selects(budget["spec"].get("selector"), pod.metadata.labels or {})
+        if selects(
+            msgspec.convert(budget["spec"].get("selector"), Selector | None),
+            pod.metadata.labels or {},
+        )
     }
     if len(budgets) == 1:
         [(name, status)] = budgets.items()
@@ -74,16 +80,3 @@ async def _blocked(kube: Kube, pod: Pod) -> Eviction:
     else:
         why = "a disruption budget forbids it"
     return Eviction("blocked", f"pod {pod.key} cannot be evicted: {why}", tuple(budgets))
-
-
-def _selects(selector: Mapping[str, Any] | None, labels: Mapping[str, str]) -> bool:
-    if selector is None:
-        return False
-
-    def holds(term: Mapping[str, Any]) -> bool:
-        key, values = term["key"], term.get("values")
-        found = labels.get(key) in values if values else key in labels
-        return found == (term["operator"] in ("In", "Exists"))
-
-    exact: Mapping[str, str] = selector.get("matchLabels", {})
-    return exact.items() <= labels.items() and all(map(holds, selector.get("matchExpressions", ())))

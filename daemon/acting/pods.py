@@ -4,18 +4,8 @@ from msgspec import field
 
 from zonewatch.actions.wishes import Mark
 from zonewatch.daemon.kube.api import Kube
-from zonewatch.detectors.objects import ApiStruct, Condition, Meta
-
-
-class Owner(ApiStruct):
-    kind: str = ""
-    name: str = ""
-    controller: bool = False
-
-
-class PodMeta(Meta):
-    owner_references: list[Owner] | None = None
-    finalizers: list[str] | None = None
+from zonewatch.daemon.kube.owners import PodMeta
+from zonewatch.detectors.objects import ApiStruct, Condition
 
 
 class Toleration(ApiStruct):
@@ -51,8 +41,7 @@ class Pod(ApiStruct):
 
     @property
     def controller_kind(self) -> str | None:
-        owners = self.metadata.owner_references or ()
-        return next((owner.kind for owner in owners if owner.controller), None)
+        return owner.kind if (owner := self.metadata.owner) else None
 
     @property
     def finished(self) -> bool:

@@ -3,29 +3,15 @@
 import asyncio
 from collections.abc import Sequence
 
-from msgspec import field
-
 from zonewatch.daemon.kube.api import Kube
+from zonewatch.daemon.kube.owners import PodMeta
 from zonewatch.detectors.objects import ApiStruct
 
 _MOST_NODES_ASKED = 50
 
 
-class _Owner(ApiStruct):
-    kind: str
-    name: str
-    controller: bool = False
-
-
-class _PodMeta(ApiStruct):
-    name: str
-    namespace: str = ""
-    labels: dict[str, str] = field(default_factory=dict)
-    owner_references: list[_Owner] = field(default_factory=list)
-
-
 class _Pod(ApiStruct):
-    metadata: _PodMeta
+    metadata: PodMeta
 
 
 async def workloads_on(kube: Kube, nodes: Sequence[str]) -> list[str]:
@@ -39,14 +25,6 @@ async def workloads_on(kube: Kube, nodes: Sequence[str]) -> list[str]:
             for node in nodes[:_MOST_NODES_ASKED]
         )
     )
-    names = {_workload(pod.metadata) for pods in lists for pod in pods}
+    names = {pod.metadata.workload for pods in lists for pod in pods}
     wanted = (name for name in names if not name.startswith(("DaemonSet/", "Node/")))
     return sorted(wanted, key=lambda name: (not name.startswith("StatefulSet/"), name))
-
-
-def _workload(pod: _PodMeta) -> str:
-    owner = next((one for one in pod.owner_references if one.controller), _Owner("Pod", pod.name))
-    suffix = f"-{pod.labels.get('pod-template-hash')}"
-    if owner.kind == "ReplicaSet" and owner.name.endswith(suffix):
-        owner = _Owner("Deployment", owner.name.removesuffix(suffix))
-    return f"{owner.kind}/{pod.namespace}/{owner.name}"
