@@ -90,12 +90,6 @@ class Agent:
         except NoAnswer:
             return None
 
-    @property
-    def leader(self) -> str | None:
-        """The address of the replica that last said that it leads, while it answers."""
-        line = self._membership.leader()
-        return line.address if line else None
-
     def side(self) -> Side:
         return side_of(self._membership.assignment.zone, self._prober.contacts.values())
 
