@@ -17,7 +17,7 @@ import (
 const usageError = 2
 
 func main() {
-	if len(os.Args) < 3 {
+	if len(os.Args) < 2 || (os.Args[1] == "install" && len(os.Args) != 3) {
 		fail(usageError, "usage: zonewatch-gate install DIRECTORY | run ... | started ...")
 	}
 	switch os.Args[1] {

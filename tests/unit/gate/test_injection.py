@@ -1,11 +1,13 @@
 import base64
 import json
+import subprocess
 
 import pytest
 import yaml
 
 from tests.servers.daemon import zonewatch
-from tests.servers.programs import REPOSITORY
+from tests.servers.programs import REPOSITORY, free_port
+from tests.servers.wrapper import wrapper
 from zonewatch.daemon.gate.admission import review, with_hold
 from zonewatch.daemon.gate.injection import WRAPPER, with_gate
 from zonewatch.detectors.quorum import declaration as declared
@@ -128,3 +130,29 @@ def test_inject_refuses_by_name_and_prints_nothing(text, said):
     result = zonewatch("inject", "-f", "-", "--image", "image", input=text)
     assert (result.returncode, result.stdout) == (2, "")
     assert said in result.stderr
+
+
+@pytest.mark.parametrize(
+    "probes",
+    [
+        {},
+        {"livenessProbe": {"tcpSocket": {"port": 1}, "initialDelaySeconds": 5}},
+        {"startupProbe": {"exec": {"command": ["true"]}}},
+        {"startupProbe": {"tcpSocket": {"port": 1, "host": "localhost"}}},
+        {"startupProbe": {"httpGet": {"port": 1, "httpHeaders": [{"name": "A", "value": "b"}]}}},
+    ],
+    ids=["none", "liveness", "exec", "tcp", "http"],
+)
+def test_the_real_wrapper_understands_each_injected_probe(probes):
+    _, *arguments = member(pod(**probes))["startupProbe"]["exec"]["command"]
+    result = subprocess.run([wrapper(), *arguments], capture_output=True, text=True)
+    assert "the gate has not opened" in result.stderr
+
+
+def test_the_real_wrapper_understands_every_injected_option(tmp_path):
+    annotations = {declared.PORT: "1", declared.EXIT_CODES: "42,255", declared.STABLE_FOR: "1.5s"}
+    annotations |= {declared.MODE: "trial", declared.WITHOUT_AGENT: "start"}
+    _, verb, *arguments = member(pod(annotations, command=["/bin/true"]))["command"]
+    arguments.insert(arguments.index("--"), f"--agent-port={free_port()}")
+    call = [wrapper(), verb, f"--dir={tmp_path}", *arguments]
+    assert subprocess.run(call, env={"ZONEWATCH_GATE_HOST": "127.0.0.1"}).returncode == 0
