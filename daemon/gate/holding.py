@@ -107,7 +107,7 @@ class Holding:
         for pod in pods:
             meta = pod.metadata
             waiting = not (pod.spec.node_name or meta.deletion_timestamp)
-            if not (waiting and pod.owner and pod.held_from - held and self._may_delete()):
+            if not (waiting and pod.metadata.owner and pod.held_from - held and self._may_delete()):
                 continue
             unchanged = {"uid": meta.uid, "resourceVersion": meta.resource_version}
             path = f"/api/v1/namespaces/{meta.namespace}/pods/{meta.name}"

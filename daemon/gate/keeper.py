@@ -107,7 +107,9 @@ class Keeper:
         keep_name = newest is None or self.contents.holds
         contents = replace(
             self.contents,
-            workload=newest.workload if newest and not keep_name else self.contents.workload,
+            workload=newest.metadata.workload
+            if newest and not keep_name
+            else self.contents.workload,
             size=quorum.size,
             view=quorum.next_view(now),
             frozen=quorum.frozen(now),

@@ -47,7 +47,7 @@ async def checks(settings: Settings, kube: Kube) -> list[Check]:
     if not settings.gate.enabled:
         return []
     pods: list[Pod] = await kube.items(PODS, Pod, labelSelector=LABEL)
-    bare = sorted({pod.workload for pod in pods if not (pod.gated or pod.finished)})
+    bare = sorted({pod.metadata.workload for pod in pods if not (pod.gated or pod.finished)})
     if not bare:
         return [Check(True, "gate", f"{len(pods)} pods declare a quorum, and none lacks the gate")]
     message = f"these declare a quorum, but have pods without the gate: {', '.join(bare[:10])}"

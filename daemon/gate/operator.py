@@ -93,7 +93,7 @@ async def gated_workloads(kube: Kube) -> list[str]:
     for pod in await kube.items(PODS, Pod, labelSelector=LABEL):
         trial = pod.declaration is not None and pod.declaration.trial
         if pod.gated and not (pod.finished or trial):
-            found.add(pod.workload)
+            found.add(pod.metadata.workload)
     for kind, resource in _WORKLOADS.items():
         async for page in kube.pages(f"/apis/apps/v1/{resource}"):
             found.update(

@@ -2,22 +2,13 @@
 
 from msgspec import field
 
-from zonewatch.detectors.objects import ApiStruct, Meta
+from zonewatch.daemon.kube.owners import PodMeta
+from zonewatch.detectors.objects import ApiStruct
 from zonewatch.detectors.quorum import declaration as declared
 
 PODS = "/api/v1/pods"
 HELD_FROM = "zonewatch.io/held-from"
 """The annotation that lists the zones which admission kept this pod out of."""
-
-
-class Owner(ApiStruct):
-    kind: str = ""
-    name: str = ""
-    controller: bool = False
-
-
-class PodMeta(Meta):
-    owner_references: list[Owner] | None = None
 
 
 class Named(ApiStruct):
@@ -96,17 +87,3 @@ class Pod(ApiStruct):
     @property
     def held_from(self) -> set[str]:
         return set(filter(None, (self.metadata.annotations or {}).get(HELD_FROM, "").split(",")))
-
-    @property
-    def owner(self) -> Owner | None:
-        return next((one for one in self.metadata.owner_references or () if one.controller), None)
-
-    @property
-    def workload(self) -> str:
-        """`Kind/namespace/name` of what a user would edit."""
-        owner = self.owner or Owner("Pod", self.metadata.name)
-        kind, name = owner.kind, owner.name
-        suffix = f"-{(self.metadata.labels or {}).get('pod-template-hash')}"
-        if kind == "ReplicaSet" and name.endswith(suffix):
-            kind, name = "Deployment", name.removesuffix(suffix)
-        return f"{kind}/{self.metadata.namespace}/{name}"
