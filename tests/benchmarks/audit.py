@@ -20,7 +20,7 @@ from pathlib import Path
 
 from tests.benchmarks.audit_dump import texts, write_json, write_yaml
 from tests.benchmarks.table import Row
-from tests.servers.control_plane import ControlPlane
+from tests.servers.control_plane import AS_KUBEADM, ControlPlane
 from tests.servers.daemon import COMMAND
 from tests.waiting import eventually
 
@@ -65,7 +65,7 @@ def measure(nodes=NODES, pods=PODS):
             rows.append(audit(what, ["-f", folder / "dump"], baseline, folder, pods))
         (folder / "dump").unlink()
         (folder / "cluster").mkdir()
-        with ControlPlane(folder / "cluster") as cluster:
+        with ControlPlane(folder / "cluster", etcd_flags=AS_KUBEADM) as cluster:
             fill(cluster, nodes, pods)
             fetch = [sys.executable, "-c", FETCH, cluster.kubeconfig, *PATHS]
             baseline = f"fetching the pages alone: {run(fetch, folder / 'out')[0]:.1f} s"
@@ -120,3 +120,4 @@ def fill(cluster, nodes, pods):
         )
 
     eventually(cached, "the API server's caches", timeout=600, every=2)
+    time.sleep(11)  # Two of etcd's progress notices, after which the caches count as current.

@@ -18,7 +18,7 @@ import psutil
 from tests.benchmarks.large_cluster import LargeCluster
 from tests.benchmarks.table import Row
 from tests.servers.children import spawn
-from tests.servers.control_plane import ControlPlane
+from tests.servers.control_plane import AS_KUBEADM, ControlPlane
 from tests.servers.daemon import COMMAND, Daemon
 from tests.servers.programs import CACHE, free_port, program
 from tests.waiting import eventually
@@ -63,7 +63,7 @@ def measure():
     helping, bare = command_time([*COMMAND, "--help"]), command_time([sys.executable, "-c", ""])
     with contextlib.ExitStack() as stack:
         directory = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        plane = stack.enter_context(ControlPlane(directory / "plane"))
+        plane = stack.enter_context(ControlPlane(directory / "plane", etcd_flags=AS_KUBEADM))
         cluster = stack.enter_context(LargeCluster(plane, SIZE))
         flags = ["--taint", "--listen", f"127.0.0.1:{free_port()}"]
         daemon = Daemon(directory / "daemon", plane.kubeconfig, {}, *flags)

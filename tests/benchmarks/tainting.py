@@ -20,8 +20,9 @@ from tests.benchmarks.table import Row
 from tests.servers.children import spawn
 from tests.servers.control_plane import ControlPlane
 from tests.servers.daemon import Daemon
+from tests.servers.definitions import define_resources
 from tests.servers.kubelets import LEASES, NODES, Kubelets
-from tests.servers.programs import REPOSITORY, program
+from tests.servers.programs import program
 from tests.waiting import eventually
 from zonewatch.config.actions import LimitSettings
 from zonewatch.config.cluster import HaSettings
@@ -99,7 +100,7 @@ def measure():
         Kubelets(cluster.api, lease_seconds=40) as kubelets,
     ):
         cluster.namespace("zonewatch")
-        cluster.kubectl("apply", "-f", REPOSITORY / "deploy/chart/crds-source")
+        define_resources(cluster)
         healthy = kubelets.add_zones(a=30, b=30)
         with Daemon(Path(folder, "replica"), cluster.kubeconfig, SETTINGS) as daemon:
             probes = Probes(cluster, kubelets, daemon, healthy[::5])

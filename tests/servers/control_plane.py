@@ -14,12 +14,14 @@ from tests.waiting import eventually
 
 RBAC = "/apis/rbac.authorization.k8s.io/v1"
 START_PATIENCE = 300
+AS_KUBEADM = ["--experimental-watch-progress-notify-interval=5s"]
+"""etcd flags under which the API server serves a list's later pages from its cache."""
 
 
 class ControlPlane:
     """`with ControlPlane(directory) as cluster:` gives `.api`, `.kubeconfig` and `.kubectl`."""
 
-    def __init__(self, directory, api_server_flags=()):
+    def __init__(self, directory, api_server_flags=(), etcd_flags=()):
         self.directory = Path(directory)
         self.port = free_port()
         self.url = f"https://127.0.0.1:{self.port}"
@@ -28,6 +30,7 @@ class ControlPlane:
         self._key_file = self.directory / "server.key"
         self.etcd_url = f"http://127.0.0.1:{free_port()}"
         self._api_server_flags = api_server_flags
+        self._etcd_flags = etcd_flags
         self._processes = {}
 
     def __enter__(self):
@@ -166,6 +169,7 @@ class ControlPlane:
             f"--initial-advertise-peer-urls={peer}",
             f"--initial-cluster=default={peer}",
             "--unsafe-no-fsync",
+            *self._etcd_flags,
         )
 
     def _write_credentials(self):
