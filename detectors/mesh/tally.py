@@ -91,10 +91,13 @@ class Tally:
     def _replace_opinions(
         self, witness: str, old: dict[str, Hearing], new: dict[str, Hearing], now: float
     ) -> None:
+        affected = {witness}
         for peer in old.keys() | new.keys():
             if old.get(peer) == new.get(peer):
                 continue
             opinions = self.opinions.setdefault(peer, {})
+            if "silent" in (old.get(peer), new.get(peer)) and self._are_neighbours(witness, peer):
+                affected.update(opinions)
             if peer in new:
                 opinions[witness] = new[peer]
             else:
@@ -105,7 +108,17 @@ class Tally:
                 self.silent_since.pop(peer, None)
             if not opinions:
                 del self.opinions[peer]
-        self._recount([witness])
+        self._recount(sorted(affected))
+
+    def _are_neighbours(self, one: str, other: str) -> bool:
+        return self.zone_of.get(one) == self.zone_of.get(other)
+
+    def _is_excused(self, node: str) -> bool:
+        """It said goodbye, or its own zone has lost it too: that says nothing about a link."""
+        return node in self.departed or any(
+            hearing == "silent" and self._are_neighbours(witness, node)
+            for witness, hearing in self.opinions.get(node, {}).items()
+        )
 
     def _recount(self, witnesses: Iterable[str]) -> None:
         self.revision += 1
@@ -116,7 +129,10 @@ class Tally:
             if home is None or witness not in self.reports:
                 continue
             self._counted[witness] = [
-                ((home, zone), "left" if hearing == "silent" and peer in self.departed else hearing)
+                (
+                    (home, zone),
+                    "left" if hearing == "silent" and self._is_excused(peer) else hearing,
+                )
                 for peer, hearing in self.reports[witness].peers.items()
                 if (zone := self.zone_of.get(peer)) is not None and zone != home
             ]
