@@ -6,10 +6,12 @@ dispatcher. One Apache Kafka broker runs on loopback on the same machine. The ba
 connected aiokafka producer that is handed finished bytes and stores nothing; each of its sends
 follows one of ours. In a burst, a zone's event comes directly behind another zone's 1,667 node
 events, which are already in the outbox and not yet sent; the baseline queues those first too.
-There are 1,000 single events and 100 bursts, after a warm-up.
+There are 1,000 single events and 100 bursts, after a warm-up. Then the libraries' objects are taken
+out of the garbage collector's sight, as a replica does once it is ready.
 """
 
 import asyncio
+import gc
 import statistics
 import tempfile
 import time
@@ -85,6 +87,8 @@ async def _measure(directory, bootstrap):
             race = Race(dispatcher, producer)
             await race.run(100)
             await race.run(5, followers=NODES)
+            gc.collect()
+            gc.freeze()
             single, _ = await race.run(1000)
             behind, _ = await race.run(100, ahead=NODES)
             zone, last = await race.run(100, followers=NODES)
