@@ -150,6 +150,9 @@ class Dispatcher:
             while True:
                 await asyncio.sleep(TIDY_EVERY)
                 self._tidy()
+                delivered = self.delivered_through()
+                while self.outbox.discard_some(delivered):
+                    await asyncio.sleep(0.002)
         finally:
             self._running = False
             for name in list(self._tasks):

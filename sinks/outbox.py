@@ -32,6 +32,7 @@ from zonewatch.sinks.ledger import (
 
 log = logging.getLogger(__name__)
 
+_DELETED_AT_ONCE = 500
 _decode = Decoder(Event).decode
 
 
@@ -149,12 +150,19 @@ class Outbox:
         for (sink,) in self._query("SELECT sink FROM resend_requests"):
             if self._change("DELETE FROM resend_requests WHERE sink = ?", sink):
                 self.ledger.resend(sink)
-        if self._stored:
-            self._stored -= self._change("DELETE FROM events WHERE position <= ?", through)
+        self.discard_some(through)
         self.save(retry=True)
         if self._checkpointed != self._database.total_changes:
             self._checkpointed = self._database.total_changes
             store.compact(self._database)
+
+    def discard_some(self, through: int) -> bool:
+        """Deletes a few ms' worth of delivered events. True if more may be left."""
+        oldest = "SELECT position FROM events WHERE position <= ? ORDER BY position LIMIT ?"
+        statement = f"DELETE FROM events WHERE position IN ({oldest})"
+        deleted = self._change(statement, through, _DELETED_AT_ONCE) if self._stored else 0
+        self._stored -= deleted
+        return deleted == _DELETED_AT_ONCE
 
     def close(self) -> None:
         if not self._closed:

@@ -174,3 +174,13 @@ def test_the_files_do_not_grow_with_delivered_events(tmp_path):
             outbox.tidy(outbox.append(events(followers=300)))
             sizes.append(sum(file.stat().st_size for file in tmp_path.iterdir()))
     assert sizes[-1] < 1.2 * sizes[4]
+
+
+def test_a_long_delivered_backlog_is_deleted_in_short_steps(tmp_path):
+    with opened(tmp_path) as outbox:
+        through = outbox.append(events(followers=1199))
+        outbox.append([undelivered := event()])
+        outbox.tidy(through)
+        assert len(held(outbox)) == 701
+        assert [outbox.discard_some(through) for _ in range(2)] == [True, False]
+        assert held(outbox) == [undelivered]
