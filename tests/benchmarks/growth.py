@@ -28,7 +28,7 @@ def measure():
     with (
         tempfile.TemporaryDirectory() as directory,
         ControlPlane(Path(directory, "plane")) as plane,
-        Kubelets(plane.api, lease_seconds=400) as kubelets,
+        Kubelets(plane.api, lease_seconds=40) as kubelets,
         Receiver() as receiver,
         ThreadPoolExecutor(4) as writers,
     ):
