@@ -60,6 +60,9 @@ def read_links(
 
 def _nearly_all(count: Count, hearing: Hearing) -> bool:
     said, total = count.said, count.said.total()
+    if hearing == "silent" and said["silent"] == count.lost_at_home:
+        # Only nodes that are lost to their own zone too, which says nothing about the link.
+        return False
     passing = said["answers"] + said["mute"] + (said["deaf"] if hearing == "silent" else 0)
     return said[hearing] > total / 2 and passing <= _STRAGGLERS * total
 

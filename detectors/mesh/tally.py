@@ -20,6 +20,8 @@ class Count:
     said: Counter[Hearing] = field(default_factory=Counter)
     complainers: Counter[str] = field(default_factory=Counter)
     """The agents that say `silent` or `deaf`."""
+    lost_at_home: int = 0
+    """How often `silent` is said of a node that its own zone has lost too."""
 
 
 class Tally:
@@ -38,7 +40,7 @@ class Tally:
         """Agents that said goodbye, with the time of their return. Their silence is excused."""
         self.revision = 0
         """Rises when what is said changes, and not when it is merely repeated."""
-        self._counted: dict[str, list[tuple[Pair, Hearing]]] = {}
+        self._counted: dict[str, list[tuple[Pair, Hearing, bool]]] = {}
         self._expiries: list[tuple[float, str]] = []
 
     def take(self, report: Report, now: float) -> None:
@@ -113,9 +115,8 @@ class Tally:
     def _are_neighbours(self, one: str, other: str) -> bool:
         return self.zone_of.get(one) == self.zone_of.get(other)
 
-    def _is_excused(self, node: str) -> bool:
-        """It said goodbye, or its own zone has lost it too: that says nothing about a link."""
-        return node in self.departed or any(
+    def _is_lost_at_home(self, node: str) -> bool:
+        return any(
             hearing == "silent" and self._are_neighbours(witness, node)
             for witness, hearing in self.opinions.get(node, {}).items()
         )
@@ -123,25 +124,23 @@ class Tally:
     def _recount(self, witnesses: Iterable[str]) -> None:
         self.revision += 1
         for witness in witnesses:
-            for pair, hearing in self._counted.pop(witness, ()):
-                self._add(witness, pair, hearing, -1)
+            for opinion in self._counted.pop(witness, ()):
+                self._add(witness, *opinion, -1)
             home = self.zone_of.get(witness)
             if home is None or witness not in self.reports:
                 continue
-            self._counted[witness] = [
-                (
-                    (home, zone),
-                    "left" if hearing == "silent" and self._is_excused(peer) else hearing,
-                )
-                for peer, hearing in self.reports[witness].peers.items()
-                if (zone := self.zone_of.get(peer)) is not None and zone != home
-            ]
-            for pair, hearing in self._counted[witness]:
-                self._add(witness, pair, hearing, 1)
+            counted = self._counted[witness] = []
+            for peer, said in self.reports[witness].peers.items():
+                if (zone := self.zone_of.get(peer)) is not None and zone != home:
+                    hearing = "left" if said == "silent" and peer in self.departed else said
+                    at_home = hearing == "silent" and self._is_lost_at_home(peer)
+                    counted.append(((home, zone), hearing, at_home))
+                    self._add(witness, *counted[-1], 1)
 
-    def _add(self, witness: str, pair: Pair, hearing: Hearing, step: int) -> None:
+    def _add(self, witness: str, pair: Pair, hearing: Hearing, at_home: bool, step: int) -> None:
         count = self.counts.get(pair) or self.counts.setdefault(pair, Count())
         count.said[hearing] += step
+        count.lost_at_home += step * at_home
         if hearing in ("silent", "deaf"):
             count.complainers[witness] += step
             if not count.complainers[witness]:
