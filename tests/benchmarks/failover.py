@@ -4,9 +4,9 @@ address. Times run from the fault to the log line that ends it.
 """
 
 import tempfile
-import time
 from pathlib import Path
 
+from tests.benchmarks.stopwatch import seconds_for
 from tests.benchmarks.table import Row
 from tests.servers.control_plane import ControlPlane
 from tests.servers.daemon import Daemon
@@ -14,13 +14,6 @@ from tests.servers.definitions import define_resources
 from tests.servers.kubelets import Kubelets
 from tests.servers.programs import free_port
 from tests.servers.relay import Relay
-
-
-def seconds(*steps):
-    began = time.perf_counter()
-    for step in steps:
-        step()
-    return time.perf_counter() - began
 
 
 def measure():
@@ -43,13 +36,15 @@ def measure():
 
         with replica("first", relay.url) as first:
             first.until_logged("leading, with")
-            moved = seconds(relay.silence, lambda: first.until_logged("now using the API server"))
+            moved = seconds_for(
+                relay.silence, lambda: first.until_logged("now using the API server")
+            )
             with replica("second", plane.url) as second:
                 second.until_ready()
-                taken = seconds(first.kill, lambda: second.until_logged("leading, with"))
+                taken = seconds_for(first.kill, lambda: second.until_logged("leading, with"))
                 kubelets.silence("c")
                 second.until_event("zone/c", "partitioned")
-                stopped = seconds(second.stop)
+                stopped = seconds_for(second.stop)
     return [
         Row("A silent API server to a live one", f"{moved:.1f} s", "", "5 s", moved <= 5),
         Row("kill -9 of the leader to the next leader", f"{taken:.1f} s"),

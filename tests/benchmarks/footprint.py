@@ -16,6 +16,7 @@ from pathlib import Path
 import psutil
 
 from tests.benchmarks.large_cluster import LargeCluster
+from tests.benchmarks.stopwatch import seconds_for
 from tests.benchmarks.table import Row
 from tests.servers.children import spawn
 from tests.servers.control_plane import AS_KUBEADM, ControlPlane
@@ -35,12 +36,6 @@ def cpu_seconds(process):
 def peak_megabytes(process):
     status = Path(f"/proc/{process.pid}/status").read_text()
     return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
-
-
-def seconds_for(work):
-    began = time.perf_counter()
-    work()
-    return time.perf_counter() - began
 
 
 def command_time(command):

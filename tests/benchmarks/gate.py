@@ -10,9 +10,9 @@ view, which a real pod's init container hides.
 import statistics
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
+from tests.benchmarks.stopwatch import seconds_for
 from tests.benchmarks.table import Row
 from tests.servers.control_plane import ControlPlane
 from tests.servers.gated import NODES, Gated
@@ -22,9 +22,8 @@ TARGET = 0.2
 
 
 def _timed(command, environment):
-    began = time.perf_counter()
-    subprocess.run(command, env=environment, check=True, stderr=subprocess.DEVNULL)
-    return time.perf_counter() - began
+    quiet = subprocess.DEVNULL
+    return seconds_for(lambda: subprocess.run(command, env=environment, check=True, stderr=quiet))
 
 
 def _pair(member):

@@ -61,3 +61,16 @@ def one_incident(story, subject):
 
 def no_restarts(lab, story):
     story.never("a replica restarted", lambda: [pod for pod in lab.replicas() if pod.restarts])
+
+
+def heals(lab, story, zone, **same):
+    """Heals the lab: the zone recovers, in an event that matches `same`, and no mark is left."""
+    heal = lab.heal()
+    story.expect(
+        f"zone {zone} has recovered" + "".join(f", in the same {field}" for field in same),
+        lambda: story.events(f"zone/{zone}", "recovered", after=heal, **same),
+        within=120,
+        since=heal,
+    )
+    story.expect("every mark is lifted", lambda: not lab.marked(), within=120, since=heal)
+    return heal

@@ -2,9 +2,8 @@
 
 import json
 
-from tests.lab import layout
+from tests.lab import layout, promises
 from tests.lab.lab import merged
-from tests.lab.promises import VERDICTS
 from tests.waiting import eventually
 
 SETTINGS = {"agents": {"enabled": True}, "detection": {"stable-for": "5s"}}
@@ -53,18 +52,11 @@ def broken_links(story, after=0.0):
 
 
 def verdicts(story, after=0.0):
-    return story.events(scope=("zone", "link"), state=VERDICTS, after=after)
+    return story.events(scope=("zone", "link"), state=promises.VERDICTS, after=after)
 
 
 def heals(lab, story, zone):
-    heal = lab.heal()
-    story.expect(
-        f"zone {zone} has recovered",
-        lambda: story.events(f"zone/{zone}", "recovered", after=heal),
-        within=120,
-        since=heal,
-    )
-    story.expect("every mark is lifted", lambda: not lab.marked(), within=120, since=heal)
+    heal = promises.heals(lab, story, zone)
     story.expect(
         "every link has recovered",
         lambda: (

@@ -36,14 +36,7 @@ def play(lab, story):
         since=cut,
     )
 
-    heal = lab.heal()
-    story.expect(
-        "zone c has recovered, in the same incident",
-        lambda: story.events("zone/c", "recovered", incident=verdict.incident),
-        within=120,
-        since=heal,
-    )
-    story.expect("every mark is lifted", lambda: not lab.marked())
+    promises.heals(lab, story, "c", incident=verdict.incident)
     story.expect(
         "the old leader reports that it was blind",
         lambda: [e for e in story.events(scope="cluster", state="blind") if old.name in e.name],

@@ -61,14 +61,7 @@ def play(lab, story):
         since=cut,
     )
 
-    heal = lab.heal()
-    story.expect(
-        "zone c has recovered, in the same incident",
-        lambda: story.events("zone/c", "recovered", incident=verdict.incident),
-        within=120,
-        since=heal,
-    )
-    story.expect("every mark is lifted", lambda: not lab.marked(), within=120, since=heal)
+    heal = promises.heals(lab, story, "c", incident=verdict.incident)
     story.never(
         "a taint lifted before the heal",
         lambda: [c for c in story.changes(key=TAINT, added=False) if c.time < heal],
