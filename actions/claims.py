@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import msgspec
 
 from zonewatch.actions.wishes import CORDON, OUT_OF_SERVICE, PREFIX, Mark
+from zonewatch.detectors.decoding import UNREADABLE
 from zonewatch.detectors.objects import Node
 
 RECORD = f"{PREFIX}marks"
@@ -48,7 +49,7 @@ def _decode(text: str) -> frozenset[Claim] | None:
         if msgspec.json.decode(text, type=_Version).version > VERSION:
             return None
         claims = msgspec.json.decode(text, type=_Record).claims
-    except (msgspec.DecodeError, RecursionError):
+    except UNREADABLE:
         return frozenset()
     # A kubelet can write its Node's annotations, and must not make us lift what is not ours.
     return frozenset(claim for claim in claims if may_set(claim.mark))

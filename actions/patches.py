@@ -48,25 +48,8 @@ def marks_patch(
     return {"metadata": metadata, "spec": spec} if spec else {"metadata": metadata}
 
 
-def patched(node: Node, patch: Patch) -> Node:
-    """The Node as the API server would store it, but for its `resourceVersion`."""
-    return msgspec.convert(_merge(msgspec.to_builtins(node), patch), Node)
-
-
 def _taint(mark: Mark, now: float) -> Taint:
     # Pods' `tolerationSeconds` count from it.
     added = datetime.fromtimestamp(now, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     evicts = mark.effect == "NoExecute"
     return Taint(mark.key, mark.effect, mark.value or None, added if evicts else None)
-
-
-def _merge(old: Any, patch: Any) -> Any:
-    if not isinstance(patch, dict):
-        return patch
-    merged = dict(old or {})
-    for key, value in patch.items():
-        if value is None:
-            merged.pop(key, None)
-        else:
-            merged[key] = _merge(merged.get(key), value)
-    return merged

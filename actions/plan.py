@@ -40,8 +40,6 @@ class Plan:
     refusals: tuple[Refusal, ...] = ()
     granted: Mapping[tuple[str, str], Wish] = field(default_factory=dict)
     """By action and subject."""
-    halted: str | None = None
-    """Why nothing at all may be added or lifted."""
 
 
 @dataclass(frozen=True, slots=True)

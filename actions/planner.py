@@ -32,7 +32,7 @@ class Planner:
                 for action, wished in wishes.items()
                 for wish in wished
             ]
-            return Plan(now, refusals=(*failures, *refusals), halted=halt[1])
+            return Plan(now, refusals=(*failures, *refusals))
         found, unreadable = self._found(picture)
         round_ = Round(self.settings, picture, wishes, found, unreadable)
         changes = round_.changes()

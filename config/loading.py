@@ -14,11 +14,10 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 
 from zonewatch.config.errors import InputError
 from zonewatch.config.settings import Settings
-from zonewatch.config.text import decode_text
+from zonewatch.config.text import read_text
 
 PREFIX = "ZONEWATCH_"
 FILE_VARIABLE = "ZONEWATCH_CONFIG"
-LARGEST_FILE = 2**20
 MOST_VALUES = 50_000
 DEEPEST = 32
 
@@ -71,14 +70,7 @@ class _StrictLoader(yaml.SafeLoader):
 
 
 def _read_file(path: Path) -> Tree:
-    try:
-        with path.open("rb") as file:
-            content = file.read(LARGEST_FILE + 1)
-    except OSError as error:
-        raise InputError(f"cannot read the settings file {path}: {error.strerror}") from None
-    if len(content) > LARGEST_FILE:
-        raise InputError(f"{path}: a settings file may have at most {LARGEST_FILE >> 20} MiB")
-    return _parse(decode_text(content, str(path)), str(path), mapping=True) or {}
+    return _parse(read_text(path, "the settings file"), str(path), mapping=True) or {}
 
 
 def _parse(text: str, source: str, mapping: bool = False) -> Any:

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
 from zonewatch.config.base import Duration, Items, Section
+from zonewatch.config.vocabulary import Confidence, Scope, State
 
 
 def _lower(value: object) -> object:
@@ -59,33 +60,18 @@ Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,252}$")]
 Topic = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
 HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")]
 Format = Literal["cloudevents", "slack", "alertmanager"]
-ScopeName = Literal["node", "zone", "link", "cluster", "workload"]
-StateName = Literal[
-    "healthy",
-    "suspect",
-    "unreachable",
-    "partitioned",
-    "degraded",
-    "maintenance",
-    "recovering",
-    "recovered",
-    "removed",
-    "blind",
-    "held",
-    "released",
-]
 
 
 class FilterSettings(Section):
     """Which events a sink gets. An empty list lets all through."""
 
-    scopes: Items[Annotated[ScopeName, AnyCase]] = ()
+    scopes: Items[Annotated[Scope, AnyCase]] = ()
     """Only these scopes: `node`, `zone`, `link`, `cluster`, `workload`."""
-    states: Items[Annotated[StateName, AnyCase]] = ()
+    states: Items[Annotated[State, AnyCase]] = ()
     """Only these states."""
     zones: Items[str] = ()
     """Only events of these zones, of links that touch them, and of the whole cluster."""
-    confidence: Annotated[Literal["probable", "confirmed"], AnyCase] = "probable"
+    confidence: Annotated[Confidence, AnyCase] = "probable"
     """The least confidence. Events that close an incident always pass."""
 
 

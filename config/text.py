@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 from zonewatch.config.errors import InputError
 
@@ -14,6 +15,19 @@ def decode_text(content: bytes, source: str) -> str:
         return content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:
         raise InputError(f"{source}: byte {error.start} is not valid {error.encoding}") from None
+
+
+def read_text(path: Path, what: str, largest: int = 2**20) -> str:
+    """The text of a small file. `what` names its purpose in errors."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(largest + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {what} {path}: {error.strerror}") from None
+    if len(content) > largest:
+        limit = f"{largest >> 20} MiB" if largest >> 20 else f"{largest >> 10} KiB"
+        raise InputError(f"{what} {path} may have at most {limit}")
+    return decode_text(content, str(path))
 
 
 def printable(text: str) -> str:

@@ -52,10 +52,11 @@ class Failure(msgspec.Struct, tag="ERROR"):
     object: Status = msgspec.field(default_factory=Status)
 
 
-Frame = Added[T] | Modified[T] | Deleted[T] | Bookmark | Failure
+def frames_of(kind: Any) -> Any:
+    """The type of any frame in a watch of `kind`."""
+    return Added[kind] | Modified[kind] | Deleted[kind] | Bookmark | Failure
 
 
 @cache
 def frame_decoder(kind: Any) -> msgspec.json.Decoder[Any]:
-    """Decodes one line of a watch of `kind` into a `Frame[kind]`."""
-    return msgspec.json.Decoder(Added[kind] | Modified[kind] | Deleted[kind] | Bookmark | Failure)
+    return msgspec.json.Decoder(frames_of(kind))

@@ -41,7 +41,6 @@ class Address(ApiStruct):
 
 class NodeInfo(ApiStruct):
     boot_id: str = field(default="", name="bootID")
-    operating_system: str = ""
 
 
 class NodeSpec(ApiStruct):

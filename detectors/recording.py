@@ -8,11 +8,11 @@ from typing import Annotated, Any
 import msgspec
 
 from zonewatch.config.errors import InputError
-from zonewatch.detectors.frames import Added, Bookmark, Deleted, Failure, Modified
+from zonewatch.detectors.decoding import UNREADABLE
+from zonewatch.detectors.frames import frames_of
 from zonewatch.detectors.objects import KINDS
 
 _Time = Annotated[float, msgspec.Meta(ge=0, le=1e11)]
-_UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
 class _Heading(msgspec.Struct):
@@ -20,17 +20,11 @@ class _Heading(msgspec.Struct):
     resource: str
 
 
-def _frames_of(kind: Any) -> Any:
-    return Added[kind] | Modified[kind] | Deleted[kind] | Bookmark | Failure
-
-
 class LineDecoder:
     """`extra` gives the type of `event` for further resources, such as the agents' reports."""
 
     def __init__(self, extra: Mapping[str, Any] | None = None) -> None:
-        events = {resource: _frames_of(kind) for resource, kind in KINDS.items()} | {
-            **(extra or {})
-        }
+        events = {resource: frames_of(kind) for resource, kind in KINDS.items()} | {**(extra or {})}
         self._resources: dict[type, str] = {
             msgspec.defstruct(
                 "Line", [("t", _Time), ("event", event)], tag_field="resource", tag=name, gc=False
@@ -45,7 +39,7 @@ class LineDecoder:
         """(t, resource, frame), or None for a resource that the detector does not read."""
         try:
             entry = self._line(line)
-        except _UNREADABLE as error:
+        except UNREADABLE as error:
             if self._is_foreign(line):
                 return None
             raise InputError(str(error)) from None
@@ -54,5 +48,5 @@ class LineDecoder:
     def _is_foreign(self, line: bytes | str) -> bool:
         try:
             return self._heading(line).resource not in self._resources.values()
-        except _UNREADABLE:
+        except UNREADABLE:
             return False

@@ -1,25 +1,12 @@
 """A transition: one subject's change of state, as the detector says it and the journal keeps it."""
 
-from typing import Any, Literal
+from typing import Any
 
 from msgspec import Struct
 
-Scope = Literal["node", "zone", "link", "cluster", "workload"]
-State = Literal[
-    "healthy",
-    "suspect",
-    "unreachable",
-    "partitioned",
-    "degraded",
-    "maintenance",
-    "recovering",
-    "recovered",
-    "removed",
-    "blind",
-    "held",
-    "released",
-]
-Confidence = Literal["probable", "confirmed"]
+from zonewatch.config.vocabulary import Confidence, Scope, State
+
+__all__ = ["CLOSING", "Confidence", "Scope", "State", "Transition"]
 
 CLOSING: frozenset[State] = frozenset({"healthy", "recovered", "removed", "released"})
 """States after which nothing is open for the subject."""

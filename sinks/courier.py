@@ -38,7 +38,6 @@ class SinkStatus:
     last_error: str | None
     """None once it works again."""
     last_delivery: float | None = None
-    last_refusal: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,7 +111,6 @@ class Courier:
             dropped=account.dropped,
             last_error=next(iter(self._errors.values()), None),
             last_delivery=self.last_delivery,
-            last_refusal=next(reversed(aside.values())).refusal if aside else None,
         )
 
     async def run(self) -> None:

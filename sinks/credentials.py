@@ -6,20 +6,11 @@ from pathlib import Path
 from pydantic import SecretStr
 
 from zonewatch.config.errors import InputError
-from zonewatch.config.text import decode_text
-
-MAX_FILE_BYTES = 1 << 20
+from zonewatch.config.text import read_text
 
 
 def read_file(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    if len(content) > MAX_FILE_BYTES:
-        raise InputError(f"{path} is larger than 1 MiB, too large for a secret")
-    if not (text := decode_text(content, str(path)).strip()):
+    if not (text := read_text(path, "the file").strip()):
         raise InputError(f"{path} is empty")
     return text
 

@@ -9,6 +9,7 @@ from zonewatch.actions.fence import Fence
 from zonewatch.config.errors import ZonewatchError
 from zonewatch.daemon.acting.pause import config_maps, find_config_map
 from zonewatch.daemon.kube.api import Kube
+from zonewatch.detectors.decoding import UNREADABLE
 
 FENCES = "zonewatch-fences"
 _KEY = "fences.json"
@@ -33,7 +34,7 @@ class FenceRecord:
             return {}
         try:
             stored = msgspec.json.decode(found.get("data", {}).get(_KEY, ""), type=_Stored)
-        except msgspec.DecodeError as error:
+        except UNREADABLE as error:
             raise ZonewatchError(f"cannot read the ConfigMap {FENCES}: {error}") from None
         return {fence.uid: fence for fence in stored.fences}
 

@@ -14,7 +14,8 @@ from pydantic import SecretStr
 
 from zonewatch.config.actions import FenceAgentSettings, FenceHttpSettings, FenceSettings
 from zonewatch.config.errors import ZonewatchError
-from zonewatch.config.text import decode_text, printable
+from zonewatch.config.text import printable, read_text
+from zonewatch.detectors.decoding import UNREADABLE
 from zonewatch.detectors.picture import NodeView
 
 _ASK_EVERY = 1.0
@@ -70,7 +71,7 @@ class HttpSwitch:
         answer = await self._post("status", view)
         try:
             return msgspec.json.decode(answer, type=_Status).power == "off"
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        except UNREADABLE as error:
             raise PowerError(f"cannot read the fence endpoint's status: {error}") from None
 
     async def _post(self, action: str, view: NodeView) -> bytes:
@@ -141,9 +142,9 @@ class AgentSwitch:
 
 def read_secret(value: SecretStr | None, file: Path | None) -> str | None:
     try:
-        secret = decode_text(file.read_bytes(), str(file)).strip() if file else None
-    except (OSError, ZonewatchError) as error:
-        raise PowerError(f"cannot read a secret for fencing: {error}") from None
+        secret = read_text(file, "the fence's secret").strip() if file else None
+    except ZonewatchError as error:
+        raise PowerError(str(error)) from None
     secret = value.get_secret_value() if value else secret
     if secret and not secret.isprintable():
         raise PowerError("a secret for fencing must be one line")

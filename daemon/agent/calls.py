@@ -14,6 +14,7 @@ import msgspec
 
 from zonewatch.daemon.agent.keys import TAG_SIZE, Keyring, sign
 from zonewatch.daemon.agent.packets import MAGIC, VERSION, Dropped
+from zonewatch.detectors.decoding import UNREADABLE
 
 LARGEST_MESSAGE = 2**20 + 1024
 _HELLO = struct.Struct("!2sB16s")
@@ -108,7 +109,7 @@ async def answer(
             message = await channel.receive(b"question")
         try:
             question = msgspec.msgpack.decode(message, type=Question)
-        except (msgspec.DecodeError, UnicodeError, RecursionError):
+        except UNREADABLE:
             raise Dropped("garbled") from None
         if (reply := await respond(question)) is not None:
             async with asyncio.timeout(_QUESTION_WITHIN):

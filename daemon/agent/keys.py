@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from zonewatch.config.errors import InputError
-from zonewatch.config.text import decode_text
+from zonewatch.config.text import read_text
 
 log = logging.getLogger(__name__)
 
@@ -73,14 +73,8 @@ def sign(key: bytes, content: bytes) -> bytes:
 
 
 def _read_keys(path: Path) -> list[bytes]:
-    try:
-        with path.open("rb") as file:
-            content = file.read(_LARGEST_FILE + 1)
-    except OSError as error:
-        raise InputError(f"cannot read agents.key-file {path}: {error.strerror}") from None
-    if len(content) > _LARGEST_FILE:
-        raise InputError(f"{path}: a key file may have at most {_LARGEST_FILE >> 10} KiB")
-    keys = [line for line in map(str.strip, decode_text(content, str(path)).splitlines()) if line]
+    text = read_text(path, "agents.key-file", _LARGEST_FILE)
+    keys = [line for line in map(str.strip, text.splitlines()) if line]
     if not 1 <= len(keys) <= MOST_KEYS:
         raise InputError(f"{path} must hold 1 to {MOST_KEYS} keys, one a line")
     if min(map(len, keys)) < SHORTEST_KEY:

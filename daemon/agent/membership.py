@@ -17,6 +17,7 @@ from zonewatch.daemon.agent.packets import Receipt
 from zonewatch.daemon.agent.port import family_of
 from zonewatch.daemon.agent.reporter import Line, Reporter
 from zonewatch.daemon.agent.session import Session
+from zonewatch.detectors.decoding import UNREADABLE
 
 log = logging.getLogger(__name__)
 
@@ -114,7 +115,7 @@ class Membership:
         try:
             answer = await call(address, port, session.keys, question, _JOIN_WITHIN)
             welcome = msgspec.msgpack.decode(answer, type=Welcome)
-        except (NoAnswer, msgspec.DecodeError) as error:
+        except (NoAnswer, *UNREADABLE) as error:
             self._complain(address, str(error))
             return None
         self._complaints.pop(address, None)

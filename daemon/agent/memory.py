@@ -9,6 +9,7 @@ import msgspec
 
 from zonewatch.config.agents import AgentSettings
 from zonewatch.daemon.agent.joining import Assignment
+from zonewatch.detectors.decoding import UNREADABLE
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +37,7 @@ def recall(directory: Path, node: str) -> Memory:
         memory = msgspec.json.decode(path.read_bytes(), type=Memory)
     except FileNotFoundError:
         return Memory(node=node)
-    except (OSError, ValueError, msgspec.DecodeError) as error:
+    except (OSError, *UNREADABLE) as error:
         log.warning("starting without the peers in %s: %s", path, error)
         return Memory(node=node)
     # A machine cloned from another's image brings that one's file.

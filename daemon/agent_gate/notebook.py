@@ -5,6 +5,7 @@ from pathlib import Path
 
 import msgspec
 
+from zonewatch.detectors.decoding import UNREADABLE
 from zonewatch.detectors.quorum.protocol import Message, News
 
 log = logging.getLogger(__name__)
@@ -41,7 +42,7 @@ class Notebook:
             stored = msgspec.json.decode(self._path.read_bytes(), type=_Stored)
         except FileNotFoundError:
             return _NO_NEWS
-        except (OSError, ValueError) as error:
+        except (OSError, *UNREADABLE) as error:
             log.warning("ignoring %s: %s", self._path, error)
             return _NO_NEWS
         # While the machine was off it may have been proven dead, and the views moved without it.

@@ -8,6 +8,7 @@ import msgspec
 
 from zonewatch.config.errors import ZonewatchError
 from zonewatch.daemon.kube.api import ApiError, Kube
+from zonewatch.detectors.decoding import UNREADABLE
 from zonewatch.detectors.objects import Node
 
 ANNOTATION = "zonewatch.io/drill"
@@ -34,7 +35,7 @@ def mark_of(node: Node) -> Mark | None:
         return None
     try:
         mark = msgspec.json.decode((node.metadata.annotations or {})[ANNOTATION], type=Mark)
-    except (msgspec.DecodeError, RecursionError):
+    except UNREADABLE:
         mark = None
     if mark is None or mark.version != VERSION:
         raise ZonewatchError(

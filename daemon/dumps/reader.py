@@ -16,6 +16,7 @@ from zonewatch.daemon.dumps.json_stream import JsonStream
 from zonewatch.daemon.dumps.source import read_blocks, source_name
 from zonewatch.daemon.dumps.yaml_documents import load_documents
 from zonewatch.daemon.dumps.yaml_stream import YamlStream
+from zonewatch.detectors.decoding import UNREADABLE
 
 _JSON = re.compile(rb'\s*(?:\[\s*)*(?:\{\s*["}]|\]|\Z)')
 _KUBECTL_HEAD = re.compile(rb'\{\s*"apiVersion": ?"([\w./-]*)",\s*"kind": ?"(\w+)"')
@@ -143,7 +144,7 @@ def _folded(kind: str) -> str:
 def _describe(text: bytes, number: int) -> str:
     try:
         head = msgspec.json.decode(text, type=_Head)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+    except UNREADABLE:
         return f"object {number}"
     name = head.metadata.name if head.metadata else ""
     return f"object {number} ({' '.join(filter(None, (head.kind, name))) or 'unnamed'})"

@@ -13,6 +13,7 @@ from zonewatch.config.cluster import KubernetesSettings
 from zonewatch.daemon.kube.connection import Connection, Query
 from zonewatch.daemon.kube.credentials import Credentials
 from zonewatch.daemon.kube.errors import ApiError
+from zonewatch.detectors.decoding import UNREADABLE
 
 __all__ = ["ApiError", "Kube", "Page", "connect"]
 
@@ -37,7 +38,6 @@ _PROBE = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
 class ListMeta(msgspec.Struct, rename="camel"):
     resource_version: str = ""
     next_page: str = msgspec.field(default="", name="continue")
-    remaining_item_count: int | None = None
 
 
 class Page(msgspec.Struct, Generic[T]):
@@ -90,7 +90,7 @@ class Kube:
             content = await attempt()
         try:
             return content if into is bytes else msgspec.json.decode(content, type=into)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        except UNREADABLE as error:
             raise ApiError(502, f"cannot read the answer to {method} {path}: {error}") from None
 
     async def get(

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import msgspec
 
 from zonewatch.config.errors import ZonewatchError
+from zonewatch.detectors.decoding import UNREADABLE
 from zonewatch.detectors.frames import Status
 
 MOVED = "Moved"
@@ -50,7 +51,7 @@ def describe(method: str, path: str, watch: bool = False) -> str:
 def refusal(what: str, status: int, headers: Mapping[str, str], body: bytes) -> ApiError:
     try:
         said = msgspec.json.decode(body, type=Status)
-    except (msgspec.DecodeError, UnicodeDecodeError):
+    except UNREADABLE:
         said = Status(message=body[:200].decode(errors="replace"))
     if status == 403 and " cannot " in said.message:
         message = f"missing permission to {what}: {said.message}"

@@ -13,6 +13,7 @@ from zonewatch.daemon.kube.api import ApiError, Kube
 from zonewatch.daemon.kube.backoff import Backoff
 from zonewatch.daemon.kube.errors import MOVED
 from zonewatch.daemon.kube.lines import line_batches
+from zonewatch.detectors.decoding import UNREADABLE
 from zonewatch.detectors.frames import (
     LIST_END,
     Added,
@@ -31,7 +32,6 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 Key = tuple[str, str]
 
-_UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _WATCH_SECONDS = (45, 60)
 _ABSENT_RETRY = 60.0
 _REFUSALS_THAT_COUNT = 6
@@ -130,7 +130,7 @@ class Mirror(Generic[T]):
                     try:
                         meta = _meta(item := decoder.decode(raw))
                         found[meta.namespace, meta.name] = item
-                    except _UNREADABLE as error:
+                    except UNREADABLE as error:
                         self._skip(error)
                         found |= {
                             key: self.objects[key] for key in self.objects.keys() & _key_of(raw)
@@ -163,7 +163,7 @@ class Mirror(Generic[T]):
                         frame = decode(line)
                         if self._kind is dict and type(frame.object) is dict:
                             _meta(frame.object)
-                    except _UNREADABLE as error:
+                    except UNREADABLE as error:
                         if line.strip():
                             self._skip(error)
                         continue
@@ -207,6 +207,6 @@ def _key_of(raw: msgspec.Raw) -> list[Key]:
     """An object that we cannot read still exists, and must not be taken for deleted."""
     try:
         meta = msgspec.json.decode(raw, type=_Named).metadata
-    except _UNREADABLE:
+    except UNREADABLE:
         return []
     return [(meta.namespace, meta.name)]

@@ -16,6 +16,7 @@ from zonewatch.daemon.agent.packets import DROPS, Drop, Dropped, Kind, Packet, R
 from zonewatch.daemon.agent.port import Port, Source, any_address
 from zonewatch.daemon.mesh.directory import Directory, Entry
 from zonewatch.daemon.mesh.tap import TAP, Tap
+from zonewatch.detectors.decoding import UNREADABLE
 from zonewatch.detectors.mesh.peers import node_id
 from zonewatch.detectors.mesh.report import Report
 
@@ -142,7 +143,7 @@ class Hub:
         handler = self._handlers.get(question.kind)
         try:
             return await handler(question.node, question.body) if handler else None
-        except msgspec.DecodeError:
+        except UNREADABLE:
             raise Dropped("garbled") from None
 
     async def _join(self, node: str, body: bytes) -> bytes:

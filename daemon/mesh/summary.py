@@ -4,6 +4,8 @@ from collections.abc import Mapping
 
 import msgspec
 
+from zonewatch.detectors.decoding import UNREADABLE
+
 NOTE = "agents"
 
 
@@ -24,7 +26,7 @@ class Summary(msgspec.Struct, kw_only=True, rename="camel"):
 def summary_in(notes: Mapping[str, str]) -> Summary | None:
     try:
         return msgspec.json.decode(notes.get(NOTE, ""), type=Summary)
-    except msgspec.DecodeError:
+    except UNREADABLE:
         return None
 
 

@@ -9,6 +9,7 @@ import msgspec
 
 from zonewatch.daemon.controller.replica import ActionRecord, Replica
 from zonewatch.daemon.web.documents import Action, Sink, Sinks
+from zonewatch.detectors.decoding import UNREADABLE
 from zonewatch.detectors.events import timestamp
 
 _NOTE = "web-v1"
@@ -70,7 +71,7 @@ class LeaderNews:
         replica = self._replica
         for peer in () if replica.leading else replica.peers():
             if peer.leading and replica.now() - peer.heard_at < _NEWS_LASTS:
-                with suppress(msgspec.DecodeError):
+                with suppress(*UNREADABLE):
                     return peer.identity, msgspec.json.decode(peer.notes.get(_NOTE, ""), type=_Note)
         return None
 

@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
+from tests.merge_patch import patched
 from tests.simulation.receivers import Violation
 from zonewatch.actions.claims import PARTITIONED
 from zonewatch.actions.fence import PROOF_LASTS, Fence, FenceAction, is_back, view_of
-from zonewatch.actions.patches import node_patch, patched
+from zonewatch.actions.patches import node_patch
 from zonewatch.actions.planner import Planner
 from zonewatch.actions.wishes import OUT_OF_SERVICE, PREFIX
 from zonewatch.config.actions import ActionSettings

@@ -2,7 +2,8 @@
 
 from msgspec.structs import replace
 
-from zonewatch.actions.patches import node_patch, patched
+from tests.merge_patch import patched
+from zonewatch.actions.patches import node_patch
 from zonewatch.actions.planner import Planner
 from zonewatch.config.actions import ActionSettings
 from zonewatch.detectors.objects import Condition, Meta, Node, NodeStatus

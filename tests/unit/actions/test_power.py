@@ -79,3 +79,10 @@ async def test_an_agent_that_hangs_is_killed(view, tmp_path):
     with pytest.raises(PowerError, match="no answer came"):
         await verify_off(switch, view, 0.3, True)
     assert set(psutil.Process().children()) <= before
+
+
+async def test_an_endless_password_file_is_refused_before_the_agent_runs(view, tmp_path):
+    agent = {"command": script(tmp_path, f"touch {tmp_path}/ran"), "password-file": "/dev/zero"}
+    with pytest.raises(PowerError, match="/dev/zero may have at most 1 MiB"):
+        await switch_for(FenceSettings(agent=agent)).turn_off(view)
+    assert not (tmp_path / "ran").exists()

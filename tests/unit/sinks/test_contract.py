@@ -12,7 +12,7 @@ from tests.servers.programs import REPOSITORY
 from tests.unit.sinks.contract import ASYNCAPI, DOCS, SCHEMA, check_event, check_message
 from tests.unit.sinks.samples import deliver, dispatching, event, events, settings_of
 from zonewatch import subscriber
-from zonewatch.config import sinks as config
+from zonewatch.config.sinks import KafkaSettings
 from zonewatch.detectors.transitions import Scope, State
 
 
@@ -21,8 +21,8 @@ def test_every_list_of_states_and_scopes_is_the_detectors():
     spec = crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]
     wanted = spec["properties"]["filter"]["properties"]
     states, scopes = list(get_args(State)), list(get_args(Scope))
-    assert states == list(get_args(config.StateName)) == wanted["states"]["items"]["enum"]
-    assert scopes == list(get_args(config.ScopeName)) == wanted["scopes"]["items"]["enum"]
+    assert states == wanted["states"]["items"]["enum"]
+    assert scopes == wanted["scopes"]["items"]["enum"]
     assert states == SCHEMA["definitions"]["state"]["enum"]
     assert scopes == SCHEMA["properties"]["data"]["properties"]["scope"]["enum"]
 
@@ -44,7 +44,7 @@ def test_the_documented_event_is_valid():
 
 
 def test_asyncapi_names_the_default_topics_and_its_references_resolve():
-    kafka, channels = config.KafkaSettings(), ASYNCAPI["channels"]
+    kafka, channels = KafkaSettings(), ASYNCAPI["channels"]
     assert channels["nodeHealth"]["address"] == kafka.node_topic == subscriber.NODE_TOPIC
     assert channels["partitionEvents"]["address"] == kafka.partition_topic
     assert kafka.partition_topic == subscriber.PARTITION_TOPIC

@@ -159,7 +159,7 @@ async def test_doctor_finds_a_dead_receiver_and_sends_no_event(receiver):
     ("hook", "message"),
     [
         ({"secret": "whsec_!!"}, "must go on in base64"),
-        ({"secret-file": "/no/such/file"}, "cannot read /no/such/file"),
+        ({"secret-file": "/no/such/file"}, "cannot read the file /no/such/file"),
         ({"headers": {"X": "a\r\nHost: b"}}, "the header X has a line break"),
         ({"ca": "text"}, "holds no certificate"),
     ],
