@@ -2,7 +2,6 @@
 
 import asyncio
 import functools
-import gc
 import importlib
 import logging
 import os
@@ -12,6 +11,7 @@ from typing import Literal
 
 from zonewatch.config.settings import Settings
 from zonewatch.daemon.controller.controller import Controller
+from zonewatch.daemon.controller.memory import freeze_what_is_loaded, tidy_memory
 from zonewatch.daemon.controller.parts import enabled_packages
 from zonewatch.daemon.controller.tasks import run_together, until_signalled
 from zonewatch.daemon.controller.watching import Watches
@@ -51,6 +51,7 @@ async def run_replica(settings: Settings, output: Literal["text", "jsonl"]) -> N
                     watches.run(),
                     controller.run(),
                     _announce_readiness(controller),
+                    tidy_memory(),
                 )
                 await run_together(working, asyncio.wait([stopping]), first=True)
                 log.info("stopping")
@@ -75,6 +76,4 @@ async def _announce_readiness(controller: Controller) -> None:
         await asyncio.sleep(0.02)
     picture = controller.picture
     log.info("watching %d nodes in %d zones", len(picture.nodes), len(picture.zones))
-    # The libraries' objects live for ever; without this, each full collection walks them all.
-    gc.collect()
-    gc.freeze()
+    freeze_what_is_loaded()

@@ -1,10 +1,12 @@
 """An installed leader, with `--listen` and a webhook, on a real API server. 300 Nodes are cordoned
 and uncordoned without pause, and each change is an event that passes through the journal, the
-outbox, the page's history and the metrics. Memory is the resident size. Every history and cache is
-full before the middle of the run, so the second half shows what grows without bound.
+outbox, the page's history and the metrics. Memory is the median resident size over the last 6,000
+events. Every history and cache is full before the middle of the run, so the second half shows what
+grows without bound.
 """
 
 import itertools
+import statistics
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -21,6 +23,7 @@ from tests.servers.receiver import Receiver
 from tests.waiting import eventually
 
 EVENTS = 60_000
+WINDOW = 6_000
 MOST_GROWTH = 2.0
 
 
@@ -51,13 +54,15 @@ def measure():
                 eventually(lambda: len(receiver.requests) >= len(flapping), "the events")
                 del receiver.requests[: len(flapping)]
                 sizes[events + len(flapping)] = process.memory_info().rss / 1e6
-    rows = [
-        Row(f"Memory after {events:,} events", f"{sizes[events]:.1f} MB")
-        for events in range(0, EVENTS + 1, EVENTS // 4)
-    ]
-    growth = sizes[EVENTS] - sizes[EVENTS // 2]
+    marks = range(0, EVENTS + 1, EVENTS // 4)
+    rows = [Row(f"Memory after {mark:,} events", f"{_size(sizes, mark):.1f} MB") for mark in marks]
+    growth = _size(sizes, EVENTS) - _size(sizes, EVENTS // 2)
     target = f"under {MOST_GROWTH:g} MB"
     return [
         *rows,
         Row("Growth in the second half", f"{growth:+.1f} MB", "", target, growth < MOST_GROWTH),
     ]
+
+
+def _size(sizes, mark):
+    return statistics.median(size for at, size in sizes.items() if mark - WINDOW < at <= mark)

@@ -11,7 +11,6 @@ out of the garbage collector's sight, as a replica does once it is ready.
 """
 
 import asyncio
-import gc
 import statistics
 import tempfile
 import time
@@ -22,6 +21,7 @@ from aiokafka import AIOKafkaProducer
 from tests.benchmarks.table import Row
 from tests.servers.kafka import NODE_TOPIC, PARTITION_TOPIC, Kafka
 from tests.unit.sinks.samples import deliver, dispatching, events, publish
+from zonewatch.daemon.controller.memory import freeze_what_is_loaded
 
 NODES = 1667
 TARGET = 0.050
@@ -87,8 +87,7 @@ async def _measure(directory, bootstrap):
             race = Race(dispatcher, producer)
             await race.run(100)
             await race.run(5, followers=NODES)
-            gc.collect()
-            gc.freeze()
+            freeze_what_is_loaded()
             single, _ = await race.run(1000)
             behind, _ = await race.run(100, ahead=NODES)
             zone, last = await race.run(100, followers=NODES)
