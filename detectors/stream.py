@@ -1,6 +1,7 @@
 """The Lease stream as a clock: how far it has provably come, and when it stands still."""
 
 from math import inf, nextafter
+from typing import NamedTuple
 
 from zonewatch.config.detection import DetectionSettings
 from zonewatch.detectors.conditions import seconds_of
@@ -11,8 +12,17 @@ _RHYTHM_WINDOW = 12.0
 _LEADER_RHYTHM = 2.0
 _SPARSE = 2.5
 """Where gaps this long are usual, a pause cannot be told from the stream's own rhythm."""
+_OVERDUE = 3.5
+"""No healthy renewal is this late unless something held it up."""
 _CATCH_UP = 1.02
 """Keeps a holder's slow clock from holding the position back for ever."""
+
+
+class _Renewal(NamedTuple):
+    written: float
+    """By its holder's clock."""
+    reached: float
+    arrived: float
 
 
 class StreamClock:
@@ -34,30 +44,39 @@ class StreamClock:
         self._longest_gap = 0.0
         self._longest_gap_before = _LEADER_RHYTHM
         self._window_ends = -inf
-        self._holders: dict[tuple[str, str], tuple[float, float]] = {}
+        self._holders: dict[tuple[str, str], _Renewal] = {}
+        self._beat = self._beat_at = -inf
+        """The period of the last Lease seen to renew briskly, and when."""
+        self._pause = (-inf, -inf)
 
     def tick(self, now: float, reached: float) -> None:
         gap = now - self.ticked
         self.ticked = now
-        if gap > self._longest_gap or not self.has_ticked:
+        if gap > self._longest_gap or gap > 1.0 or not self.has_ticked:
             self._note_gap(gap, now)
+        if now - reached > _OVERDUE and self._pause[0] - 1 < reached and now < self._pause[1] + 1:
+            self._resumed = now  # it was due in the pause and came at its end: that was a stall
         if reached > self.position:
             self.position = reached if reached < now else now
 
     def other_lease(self, key: tuple[str, str], stamp: str | None, live: bool, now: float) -> None:
         """A Lease of unknown period tells how far apart its renewals are, never what time it is."""
         written = seconds_of(stamp)
-        reached = now
+        before = self._holders.get(key) if live else None
+        if written is None or before is None:
+            reached = now
+        else:
+            apart = max(0.0, written - before.written)
+            reached = min(now, before.reached + apart * _CATCH_UP)
+            backlog = before.reached < self._sighted or apart > now - before.arrived + _OVERDUE
+            if backlog and self._sighted < now < self.grace_ends and apart > self._blind_after:
+                self.reconnecting_since = now  # the backlog holds an outage of its own
         if written is not None:
-            if live and (before := self._holders.get(key)):
-                apart = max(0.0, written - before[0])
-                reached = min(now, before[1] + apart * _CATCH_UP)
-                catching_up = before[1] < self._sighted < now < self.grace_ends
-                if catching_up and apart > self._blind_after:
-                    self.reconnecting_since = now  # the backlog holds an outage of its own
-            self._holders[key] = (written, reached)
+            self._holders[key] = _Renewal(written, reached, now)
         if live:
             self.tick(now, reached)
+        if before and written and 0 < (period := written - before.written) < _SPARSE:
+            self._beat, self._beat_at = period, now
 
     def forget(self, key: tuple[str, str]) -> None:
         self._holders.pop(key, None)
@@ -107,7 +126,11 @@ class StreamClock:
         if gap > self._blind_after:
             self.reconnecting_since = self._sighted = now
             return
+        if gap > _OVERDUE:
+            self._pause = (now - gap, now)
         usual = max(self._longest_gap, self._longest_gap_before)
+        if now - gap - self._beat_at < _SPARSE:
+            usual = min(usual, self._beat)  # an earlier stall is not the stream's rhythm
         if usual < _SPARSE and gap > max(1.0, 1.25 * usual + 0.25):
             self._resumed = now
         self._longest_gap = max(gap, self._longest_gap)
