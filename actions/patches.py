@@ -1,7 +1,6 @@
 """From a planned change to the merge patch that makes it."""
 
 from collections.abc import Collection
-from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
@@ -9,6 +8,7 @@ import msgspec
 from zonewatch.actions.claims import RECORD, Claim, encode
 from zonewatch.actions.plan import Plan
 from zonewatch.actions.wishes import Mark
+from zonewatch.detectors.events import whole_seconds
 from zonewatch.detectors.objects import Node, Taint
 
 Patch = dict[str, Any]
@@ -50,6 +50,6 @@ def marks_patch(
 
 def _taint(mark: Mark, now: float) -> Taint:
     # Pods' `tolerationSeconds` count from it.
-    added = datetime.fromtimestamp(now, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    added = whole_seconds(now)
     evicts = mark.effect == "NoExecute"
     return Taint(mark.key, mark.effect, mark.value or None, added if evicts else None)

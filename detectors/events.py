@@ -38,6 +38,11 @@ def timestamp(seconds: float) -> str:
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
+def whole_seconds(seconds: float) -> str:
+    """A timestamp as Kubernetes stores it."""
+    return timestamp(seconds)[:19] + "Z"
+
+
 def next_sequence(last: int, now: float) -> int:
     """Never below the time in microseconds, so that it still rises after all state was lost."""
     return max(last + 1, int(now * 1_000_000))

@@ -7,7 +7,7 @@ import msgspec
 
 from zonewatch.actions.fence import Fence
 from zonewatch.config.errors import ZonewatchError
-from zonewatch.daemon.acting.pause import config_maps, find_config_map
+from zonewatch.daemon.acting.pause import config_maps
 from zonewatch.daemon.kube.api import Kube
 from zonewatch.detectors.decoding import UNREADABLE
 
@@ -28,7 +28,7 @@ class FenceRecord:
         self._version: str | None = None
 
     async def read(self) -> dict[str, Fence]:
-        found = await find_config_map(self._kube, self._namespace, FENCES)
+        found = await self._kube.find(f"{config_maps(self._namespace)}/{FENCES}")
         self._version = found["metadata"]["resourceVersion"] if found else None
         if found is None:
             return {}

@@ -2,11 +2,12 @@
 
 import time
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 from zonewatch.daemon.kube.api import ApiError, Kube
 from zonewatch.daemon.kube.watch import Mirror
+from zonewatch.detectors.events import whole_seconds
 
 PAUSE = "zonewatch-pause"
 VERSION = "1"
@@ -20,7 +21,7 @@ class Pause:
 
     @property
     def end(self) -> str:
-        return datetime.fromtimestamp(self.until, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        return whole_seconds(self.until)
 
     def __str__(self) -> str:
         return f"actions are paused until {self.end}" + (f": {self.reason}" if self.reason else "")
@@ -45,19 +46,9 @@ def pause_reason(config_map: dict[str, Any] | None, now: float) -> str | None:
         return _UNREADABLE
 
 
-async def find_config_map(kube: Kube, namespace: str, name: str) -> dict[str, Any] | None:
-    try:
-        found: dict[str, Any] = await kube.get(f"{config_maps(namespace)}/{name}")
-    except ApiError as error:
-        if error.status != 404:
-            raise
-        return None
-    return found
-
-
 async def read_pause(kube: Kube, namespace: str) -> str | None:
     """Asks the API server, where `PauseWatch` may lag."""
-    return pause_reason(await find_config_map(kube, namespace, PAUSE), time.time())
+    return pause_reason(await kube.find(f"{config_maps(namespace)}/{PAUSE}"), time.time())
 
 
 async def write_pause(kube: Kube, namespace: str, pause: Pause) -> None:

@@ -69,8 +69,7 @@ async def _release(kube: Kube, node: Node) -> list[Mark]:
         except ApiError as error:
             if error.status == 404:
                 break
-            passing = error.status in (0, 409, 429) or error.status >= 500
-            if not (passing and tries_left):
+            if not (error.passing and tries_left):
                 raise
             await backoff.wait(error.retry_after)
     return our_marks(node)

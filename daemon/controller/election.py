@@ -158,11 +158,6 @@ class Election:
         self._observe(lease)
 
     async def _read_again(self, path: str, timeout: float) -> None:
-        try:
-            self._observe(await self._kube.get(path, OwnLease, timeout=timeout))
-        except ApiError as error:
-            if error.status != 404:
-                raise
-            self._observe(None)
+        self._observe(await self._kube.find(path, OwnLease, timeout=timeout))
         if not self._ours():
             self._renewed_at = -math.inf

@@ -160,13 +160,8 @@ class JournalTerm:
         self._version = stored.metadata.resource_version if stored else ""
 
     async def _read(self) -> Stored | None:
-        try:
-            path = f"{self._collection}/{NAME}"
-            stored: Stored = await self._kube.get(path, Stored, timeout=_WRITE_TIMEOUT)
-        except ApiError as error:
-            if error.status == 404:
-                return None
-            raise
+        path = f"{self._collection}/{NAME}"
+        stored: Stored | None = await self._kube.find(path, Stored, timeout=_WRITE_TIMEOUT)
         return stored
 
     async def _put(self, packed: bytes) -> None:

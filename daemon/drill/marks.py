@@ -91,11 +91,7 @@ async def _update(
         except ApiError as error:
             if error.status == 404:
                 return False
-            if not tries_left or not is_passing(error):
+            if not tries_left or not error.passing:
                 raise
             await asyncio.sleep(0 if error.status == 409 else error.retry_after or 1)
     return False
-
-
-def is_passing(error: ApiError) -> bool:
-    return error.status in (0, 409, 429) or error.status >= 500

@@ -135,7 +135,7 @@ class Rehearsal:
                     return
                 blocked = await self._evict(node, pods, told)
             except ApiError as error:
-                if not marks.is_passing(error) or time.monotonic() > deadline:
+                if not error.passing or time.monotonic() > deadline:
                     raise
             else:
                 if fewest is None or len(pods) < fewest:

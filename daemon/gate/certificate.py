@@ -80,12 +80,7 @@ class Certificate:
 
     async def _stored(self, configuration: dict[str, Any]) -> dict[str, str]:
         path = f"{self._secrets}/{self._name}"
-        secret: dict[str, Any]
-        try:
-            secret = await self._kube.get(path)
-        except ApiError as error:
-            if error.status != 404:
-                raise
+        if (secret := await self._kube.find(path)) is None:
             # With an owner, it goes when zonewatch is uninstalled.
             owner = {key: configuration[key] for key in ("apiVersion", "kind")}
             owner |= {key: configuration["metadata"][key] for key in ("name", "uid")}

@@ -143,13 +143,8 @@ class Keeper:
         return self._quorum
 
     async def _read(self) -> tuple[Contents, str]:
-        try:
-            record: Record = await self._replica.kube.get(self._path, Record, timeout=_TIMEOUT)
-        except ApiError as error:
-            if error.status != 404:
-                raise
-            return Contents(), ""
-        return record.spec, record.metadata.resource_version
+        record: Record | None = await self._replica.kube.find(self._path, Record, timeout=_TIMEOUT)
+        return (record.spec, record.metadata.resource_version) if record else (Contents(), "")
 
     async def _store(self, quorum: Quorum, contents: Contents) -> None:
         if contents == self.contents:

@@ -98,6 +98,15 @@ class Kube:
     ) -> Any:
         return await self.request("GET", path, into=into, timeout=timeout, query=query)
 
+    async def find(self, path: str, into: Any = dict, *, timeout: float = _TIMEOUT) -> Any:
+        """None if it does not exist."""
+        try:
+            return await self.get(path, into, timeout=timeout)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            return None
+
     async def create(
         self, path: str, body: object, into: Any = dict, *, timeout: float = _TIMEOUT, **query: Any
     ) -> Any:

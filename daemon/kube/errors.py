@@ -34,6 +34,11 @@ class ApiError(ZonewatchError):
         self.retry_after = retry_after
         self.body = body
 
+    @property
+    def passing(self) -> bool:
+        """Whether the same request, made anew, may succeed."""
+        return self.status in (0, 409, 429) or self.status >= 500
+
 
 def describe(method: str, path: str, watch: bool = False) -> str:
     """A request in RBAC's words, such as `list leases.coordination.k8s.io`."""

@@ -10,7 +10,7 @@ from typing import Any
 from zonewatch.daemon.controller.replica import ActionRecord, Replica
 from zonewatch.daemon.kube.api import ApiError
 from zonewatch.daemon.native.zone_health import API_VERSION, object_name
-from zonewatch.detectors.events import Event, timestamp
+from zonewatch.detectors.events import Event, whole_seconds
 from zonewatch.detectors.transitions import Transition
 
 log = logging.getLogger(__name__)
@@ -62,7 +62,7 @@ class KubeEvents:
 
     def _add(self, subject: str, reason: str, outcome: str, message: str) -> None:
         about = self._object_for(subject)
-        now = timestamp(self._replica.now())[:19] + "Z"
+        now = whole_seconds(self._replica.now())
         name = f"{about['name'][:200]}.{secrets.token_hex(8)}"
         queue = self._of_nodes if about["kind"] == "Node" else self._of_others
         queue.append(

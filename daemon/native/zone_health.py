@@ -12,7 +12,7 @@ from zonewatch.daemon.controller.tasks import run_together
 from zonewatch.daemon.kube.api import ApiError
 from zonewatch.daemon.kube.backoff import Backoff
 from zonewatch.daemon.kube.watch import Mirror
-from zonewatch.detectors.events import timestamp
+from zonewatch.detectors.events import whole_seconds
 from zonewatch.detectors.picture import ZoneView
 
 log = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ def object_name(zone: str) -> str:
 
 def status_of(zone: ZoneView, blind: bool, old: Mapping[str, Any], now: float) -> dict[str, Any]:
     before = {condition["type"]: condition for condition in old.get("conditions", ())}
-    when = timestamp(now)[:19] + "Z"
+    when = whole_seconds(now)
 
     def condition(kind: str, holds: bool) -> dict[str, str]:
         status = "Unknown" if blind else str(holds)
@@ -53,7 +53,7 @@ def status_of(zone: ZoneView, blind: bool, old: Mapping[str, Any], now: float) -
         "reason": zone.reason,
         "message": zone.message,
         "incident": zone.incident,
-        "since": timestamp(zone.since)[:19] + "Z" if zone.incident and zone.since else since,
+        "since": whole_seconds(zone.since) if zone.incident and zone.since else since,
         "nodes": len(zone.nodes),
         "conditions": [
             condition("Healthy", zone.state in ("healthy", "recovered")),

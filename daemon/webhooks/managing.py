@@ -48,7 +48,7 @@ class WebhookSinks:
         if old and not replace:
             raise InputError(f"the WebhookSink {name} exists; --replace changes it")
         secret_name = f"webhooksink-{name}"
-        secret = await self._secret(secret_name)
+        secret = await self._kube.find(f"{self._secrets}/{secret_name}")
         if secret and not _is_ours(secret):
             raise InputError(f"the Secret {secret_name} exists, and is not from `zonewatch sink`")
         values = _with_signing_secrets(
@@ -73,7 +73,7 @@ class WebhookSinks:
         await self.get(name)
         await self._kube.delete(f"{self._sinks}/{name}")
         with contextlib.suppress(ApiError):
-            secret = await self._secret(f"webhooksink-{name}")
+            secret = await self._kube.find(f"{self._secrets}/webhooksink-{name}")
             if secret and _is_ours(secret):
                 await self._kube.delete(f"{self._secrets}/webhooksink-{name}")
 
@@ -111,15 +111,6 @@ class WebhookSinks:
                     f"is zonewatch running in namespace {self._namespace}, with ha.enabled?"
                 )
             await asyncio.sleep(0.25)
-
-    async def _secret(self, name: str) -> Resource | None:
-        try:
-            secret: Resource = await self._kube.get(f"{self._secrets}/{name}")
-        except ApiError as error:
-            if error.status == 404:
-                return None
-            raise
-        return secret
 
     async def _put(self, path: str, old: Resource | None, body: Resource) -> None:
         if old:

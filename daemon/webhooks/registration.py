@@ -12,7 +12,7 @@ from zonewatch.daemon.controller.replica import Replica
 from zonewatch.daemon.kube.api import ApiError
 from zonewatch.daemon.webhooks import resource as resources
 from zonewatch.daemon.webhooks.resource import Resource
-from zonewatch.detectors.events import Event, timestamp
+from zonewatch.detectors.events import Event, whole_seconds
 from zonewatch.sinks import webhook
 from zonewatch.sinks.base import Sink, UnavailableError
 from zonewatch.sinks.dispatcher import SinkStatus
@@ -136,7 +136,7 @@ class Registration:
             "status": "False" if problem else "True",
             "reason": "Invalid" if self._problem else "Failing" if problem else "Delivering",
             "message": problem or "",
-            "lastTransitionTime": _whole_seconds(time.time()),
+            "lastTransitionTime": whole_seconds(time.time()),
         }
         for earlier in before.get("conditions", []):
             if earlier["status"] == ready["status"]:
@@ -157,9 +157,5 @@ class Registration:
             "resend": self._resend,
         }
         if state.last_delivery:
-            status["lastDelivery"] = _whole_seconds(state.last_delivery)
+            status["lastDelivery"] = whole_seconds(state.last_delivery)
         return status | ({"test": self._test} if self._test else {})
-
-
-def _whole_seconds(moment: float) -> str:
-    return timestamp(moment)[:19] + "Z"
