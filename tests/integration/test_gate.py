@@ -1,9 +1,11 @@
 """The real wrapper, agents, controller and API server together, on loopback."""
 
+import base64
 import contextlib
 import json
 import signal
 import socket
+import subprocess
 import urllib.error
 import urllib.request
 
@@ -13,7 +15,7 @@ import yaml
 from tests.servers.api_client import Refused
 from tests.servers.daemon import zonewatch
 from tests.servers.gated import IMAGE, NAMESPACE, PODS, WEBHOOKS, Gated, member_pod
-from tests.servers.programs import REPOSITORY, free_port
+from tests.servers.programs import REPOSITORY, free_port, program
 from tests.waiting import eventually
 
 EXAMPLE = REPOSITORY / "deploy/examples/quorum.yaml"
@@ -266,6 +268,30 @@ def test_a_wiped_ca_bundle_comes_back(gated):
         lambda: gated.api.get(path)["webhooks"][0]["clientConfig"].get("caBundle") == before,
         "the same certificate to be trusted again",
     )
+
+
+def test_a_certificate_near_its_end_is_renewed_trusted_and_served(gated, tmp_path):
+    secret = "/api/v1/namespaces/zonewatch/secrets/zonewatch-gate"
+    files = {name: tmp_path / name for name in ("tls.key", "tls.crt")}
+    request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "30", "-subj", "/CN=old"]
+    request += ["-keyout", files["tls.key"], "-out", files["tls.crt"]]
+    subprocess.run([program("openssl"), *request], check=True, capture_output=True)
+    ending = {name: base64.b64encode(file.read_bytes()).decode() for name, file in files.items()}
+    former = {ending["tls.crt"], gated.api.get(secret)["data"]["tls.crt"]}
+    gated.api.patch(secret, {"data": ending})
+
+    def trusted():
+        hook = gated.api.get(f"{WEBHOOKS}/zonewatch-gate")["webhooks"][0]
+        return hook["clientConfig"]["caBundle"]
+
+    def admitted():
+        with contextlib.suppress(Refused):
+            return gated.api.create(f"{PODS}{DRY}", member_pod("renewed", "renewed", 1))
+
+    eventually(lambda: trusted() not in former, "a new certificate to be trusted")
+    assert trusted() == gated.api.get(secret)["data"]["tls.crt"]
+    pod = eventually(admitted, "the API server to call the webhook")
+    assert pod["spec"]["initContainers"][0]["name"] == "zonewatch-gate"
 
 
 def test_uninstalling_is_refused_while_gated_workloads_exist(gated):
