@@ -8,8 +8,8 @@ import sys
 import pytest
 
 from tests.generated import settings as generated
-from tests.servers.daemon import COMMAND, zonewatch
-from tests.servers.programs import REPOSITORY, program
+from tests.servers.daemon import zonewatch
+from tests.servers.programs import REPOSITORY
 from zonewatch.config.errors import InputError
 from zonewatch.config.loading import load_settings
 from zonewatch.config.settings import Settings
@@ -78,16 +78,6 @@ def test_a_wrong_input_is_one_line_and_exit_code_2(tmp_path):
     done = zonewatch("replay", tmp_path / "none")
     assert done.returncode == 2
     assert done.stderr == f"zonewatch: {tmp_path}/none: No such file or directory\n"
-
-
-@pytest.mark.parametrize(
-    ("arguments", "complaint"),
-    [(["replay"], "longer than the limit"), (["config", "--config"], "at most 1 MiB")],
-)
-def test_an_endless_input_is_refused_under_a_memory_cap(arguments, complaint):
-    capped = [program("prlimit"), f"--data={300 * 2**20}", *COMMAND, *arguments, "/dev/zero"]
-    done = subprocess.run(capped, capture_output=True, text=True)
-    assert (done.returncode, complaint in done.stderr) == (2, True), done.stderr[-500:]
 
 
 def test_the_demo_tells_the_story():

@@ -9,7 +9,7 @@ from zonewatch.daemon.mesh.summary import NOTE, summary_in
 
 pytestmark = pytest.mark.parametrize(
     "content",
-    [b'{"more": ' + b"[" * 100_000 + b"]" * 100_000 + b"}", b'{"message": "\xff', b""],
+    [b'{"more": ' + b"[" * 100_000, b'{"message": "\xff', b""],
     ids=["nested", "not UTF-8", "empty"],
 )
 

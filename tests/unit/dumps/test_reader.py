@@ -197,6 +197,7 @@ PAST_A_LIMIT = {
     "json size": (lambda: '{"items": [{"a": "' + "x" * 20 * 2**20, "larger than 8 MiB"),
     "yaml size": (lambda: "a: " + "x" * 20 * 2**20, "larger than 8 MiB"),
     "yaml values": (lambda: "a: [" + "1," * 2 * 10**6 + "]", "250,000 values"),
+    "objects": (lambda: '{"items": [' + '{"kind": "X"},' * (10**6 + 1), "1,000,000 objects"),
 }
 
 
