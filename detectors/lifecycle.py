@@ -46,7 +46,7 @@ MOVES: dict[str, dict[State, set[State]]] = {
         "degraded": {"recovering", "unreachable"},
         "recovering": {"recovered", "unreachable", "degraded"},
     },
-    OBSERVER: {"healthy": {"blind"}, "blind": {"healthy"}},
+    OBSERVER: {"healthy": {"blind"}, "blind": {"healthy", "removed"}},
 }
 """After `recovered` a subject rests as `healthy`. Any open state may also be updated in place."""
 

@@ -163,6 +163,13 @@ class Controller:
             self._moved.set()
             self._moved = asyncio.Event()
 
+    def say_farewell(self) -> None:
+        """An installed replica's successor has another name, so nobody else could close this."""
+        blind = self._publisher.ledger.last(self._subjects.observer)
+        if self.leadership and blind:
+            farewell = self._subjects.farewell(blind, self.now())
+            self._publisher.publish(self._on_the_wall_clock([farewell]))
+
     @property
     def _term(self) -> int | None:
         return self.leadership.term if self.leadership else 0

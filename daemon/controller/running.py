@@ -55,6 +55,7 @@ async def run_replica(settings: Settings, output: Literal["text", "jsonl"]) -> N
                 )
                 await run_together(working, asyncio.wait([stopping]), first=True)
                 log.info("stopping")
+                controller.say_farewell()
                 await dispatcher.drain(_DRAIN)
                 if leadership:
                     with suppress(TimeoutError):

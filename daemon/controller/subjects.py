@@ -39,3 +39,9 @@ class Subjects:
             changes = {"state": "healthy", "previous": "blind", "reason": "Restarted"}
             own = [replace(heard, **changes, message=message, time=now, since=now, evidence=())]
         return own, others
+
+    @staticmethod
+    def farewell(blind: Transition, now: float) -> Transition:
+        message = "the replica stopped while it could not observe the cluster"
+        changes = {"state": "removed", "previous": "blind", "reason": "ReplicaStopped"}
+        return replace(blind, **changes, message=message, time=now, since=now, evidence=())

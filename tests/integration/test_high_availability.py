@@ -107,6 +107,18 @@ def test_a_cut_off_leader_stops_and_says_only_that_it_is_blind(
         )
 
 
+def test_a_replica_that_is_stopped_while_blind_closes_its_subject(replica, cluster):
+    with Relay(cluster.port) as relay:
+        through_relay = cluster.kubeconfig_for(cluster.admin_token, server=relay.url)
+        only = replica("only", through_relay).until_logged("leading, with")
+        relay.silence()
+        blind = only.until_event("cluster/default/only", "blind")["data"]
+        assert only.stop() == 0
+    last = only.events("cluster/default/only")[-1]["data"]
+    assert (last["previous"], last["state"]) == ("blind", "removed")
+    assert last["incident"] == blind["incident"] and last["sequence"] > blind["sequence"]
+
+
 def test_a_replica_leaves_a_silent_server_and_replaces_a_damaged_journal(
     replica, cluster, kubelets
 ):
