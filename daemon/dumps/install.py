@@ -61,13 +61,8 @@ async def consult_install(kube: Kube, namespace: str, picture: Picture) -> str:
 
 async def _has_leader(kube: Kube, namespace: str) -> bool:
     async def renewal() -> str | None:
-        try:
-            lease: OwnLease = await kube.get(f"{collection(namespace)}/{LEADER}", OwnLease)
-        except ApiError as error:
-            if error.status == 404:
-                return None
-            raise
-        return lease.spec.renew_time if lease.spec.holder_identity else None
+        lease: OwnLease | None = await kube.find(f"{collection(namespace)}/{LEADER}", OwnLease)
+        return lease.spec.renew_time if lease and lease.spec.holder_identity else None
 
     if not (renewed := await renewal()):
         return False

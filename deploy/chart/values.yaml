@@ -80,7 +80,7 @@ prometheusRule:
 agent:
   # Probe the nodes' own network, instead of the one that pods use.
   hostNetwork: false
-  # Where on its node an agent keeps its peers and the gate's latches. Empty: an emptyDir, which
+  # Where on its node an agent keeps its peers and the quorums' views. Empty: an emptyDir, which
   # needs no root and no hostPath, and is lost with the pod.
   stateHostPath: /var/lib/zonewatch
   # A Secret of yours with the agents' keys. Empty: the chart makes one.
