@@ -20,6 +20,7 @@ __all__ = ["Delivery", "Dispatcher", "SinkStatus"]
 log = logging.getLogger(__name__)
 
 TIDY_EVERY = 1.0
+HEAD_START = 0.05
 CLOSING_TIME = 1.5
 
 
@@ -49,6 +50,7 @@ class Dispatcher:
         self._closing: set[asyncio.Task[None]] = set()
         self._expected: set[str] = set()
         self._running = False
+        self._woken = 0.0
         self._first_position = outbox.last
         routes = [sink.build(self.context) for sink in configured(settings)]
         used_before = bool(self._ledger.accounts)
@@ -114,6 +116,7 @@ class Dispatcher:
         self._expected.discard(reason)
 
     def wake(self) -> None:
+        self._woken = time.monotonic()
         for courier in self._couriers.values():
             courier.wake()
 
@@ -149,16 +152,22 @@ class Dispatcher:
                 self._start(name)
             while True:
                 await asyncio.sleep(TIDY_EVERY)
+                await self._give_way()
                 self._tidy()
                 delivered = self.delivered_through()
                 while self.outbox.discard_some(delivered):
-                    await asyncio.sleep(0.002)
+                    await self._give_way()
         finally:
             self._running = False
             for name in list(self._tasks):
                 self._stop(name)
             if self._closing:
                 await asyncio.wait(self._closing, timeout=CLOSING_TIME)
+
+    async def _give_way(self) -> None:
+        """Tidying waits for the disk, so fresh events go first; once, or a flood would stop it."""
+        await asyncio.sleep(0.002)
+        await asyncio.sleep(self._woken + HEAD_START - time.monotonic())
 
     def _tidy(self) -> None:
         if not self._expected:

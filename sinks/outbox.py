@@ -124,6 +124,7 @@ class Outbox:
         if self._write_error and not retry:
             return
         try:
+            store.allow_checkpoint(self._database, not self._unsaved)
             with self._database as database:
                 if self._unsaved:
                     database.executemany("INSERT INTO events VALUES (?, ?, ?, ?)", self._unsaved)

@@ -36,9 +36,9 @@ PRAGMA auto_vacuum = INCREMENTAL;
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
 PRAGMA cache_size = -512;
-PRAGMA wal_autocheckpoint = 2000;
 PRAGMA journal_size_limit = 4194304;
 """
+_LONG_WAL_PAGES = 2000
 
 
 def lock_directory(directory: Path) -> IO[bytes]:
@@ -100,6 +100,11 @@ def is_full(error: Exception) -> bool:
     return code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR) or (
         isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
     )
+
+
+def allow_checkpoint(database: sqlite3.Connection, allowed: bool) -> None:
+    """Whether a commit that finds the WAL long may wait for the disk to shorten it."""
+    database.execute(f"PRAGMA wal_autocheckpoint = {_LONG_WAL_PAGES if allowed else 0}")
 
 
 def compact(database: sqlite3.Connection) -> None:

@@ -7,7 +7,8 @@ connected aiokafka producer that is handed finished bytes and stores nothing; ea
 follows one of ours. In a burst, a zone's event comes directly behind another zone's 1,667 node
 events, which are already in the outbox and not yet sent; the baseline queues those first too.
 There are 1,000 single events and 100 bursts, after a warm-up. Then the libraries' objects are taken
-out of the garbage collector's sight, as a replica does once it is ready.
+out of the garbage collector's sight, as a replica does once it is ready. Both sides share an
+event loop, so the outbox's tidying also lengthens the baseline's tail.
 """
 
 import asyncio

@@ -10,6 +10,7 @@ from zonewatch.config.errors import InputError
 from zonewatch.config.sinks import FilterSettings
 from zonewatch.sinks.base import RefusedError, Sink
 from zonewatch.sinks.filters import matches
+from zonewatch.sinks.ledger import BOTH_LANES
 from zonewatch.sinks.stdout import text_line
 
 
@@ -208,3 +209,16 @@ def test_text_from_the_cluster_cannot_steer_the_terminal():
 )
 def test_filters(wanted, subject, state, passes):
     assert matches(FilterSettings.model_validate(wanted), event(subject, state)) == passes
+
+
+async def test_a_flood_of_events_does_not_stop_the_tidying():
+    async with dispatching() as dispatcher:
+        dispatcher.add("collector", Collector())
+        publish(dispatcher, [event()])
+
+        def first_is_gone_amid_more():
+            publish(dispatcher, [event()])
+            [(oldest, _)] = dispatcher.outbox.read(BOTH_LANES, 0, 1)
+            return oldest > 1
+
+        assert await soon(first_is_gone_amid_more, "the tidying", every=0.005)

@@ -13,6 +13,7 @@ from zonewatch.config.errors import InputError
 from zonewatch.config.sinks import OutboxSettings
 from zonewatch.sinks.ledger import BOTH_LANES
 from zonewatch.sinks.outbox import Outbox
+from zonewatch.sinks.store import FILE_NAME
 
 
 def opened(directory, **settings):
@@ -184,3 +185,13 @@ def test_a_long_delivered_backlog_is_deleted_in_short_steps(tmp_path):
         assert len(held(outbox)) == 701
         assert [outbox.discard_some(through) for _ in range(2)] == [True, False]
         assert held(outbox) == [undelivered]
+
+
+def test_a_long_log_is_synced_by_the_commit_after_the_one_that_stores_events(tmp_path):
+    with opened(tmp_path) as outbox:
+        file = tmp_path / FILE_NAME
+        before = file.stat().st_size
+        outbox.append(events(followers=20_000))
+        assert file.stat().st_size == before
+        outbox.append([], {"key": b"value"})
+        assert file.stat().st_size > before + 8e6
