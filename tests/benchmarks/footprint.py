@@ -16,6 +16,7 @@ from pathlib import Path
 import psutil
 
 from tests.benchmarks.large_cluster import LargeCluster
+from tests.benchmarks.resident import peak_megabytes
 from tests.benchmarks.stopwatch import seconds_for
 from tests.benchmarks.table import Row
 from tests.servers.children import spawn
@@ -31,11 +32,6 @@ WINDOW = 60
 
 def cpu_seconds(process):
     return sum(psutil.Process(process.pid).cpu_times()[:2])
-
-
-def peak_megabytes(process):
-    status = Path(f"/proc/{process.pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
 
 
 def command_time(command):
@@ -85,7 +81,7 @@ def measure():
         time.sleep(WINDOW)
         renewals = cluster.renewals - renewals
         cpu = {name: cpu_seconds(process) - before[name] for name, process in everyone.items()}
-        memory = {name: peak_megabytes(process) for name, process in everyone.items()}
+        memory = {name: peak_megabytes(process.pid) for name, process in everyone.items()}
         verdicts = [one for one in daemon.events() if one["data"]["state"] == "partitioned"]
     return rows(cpu, memory, renewals, verdicts, statistics.median(starts), helping, bare)
 

@@ -7,14 +7,15 @@ three runs, counted after the imports. Replay's includes encoding every event.
 
 import gzip
 import json
+import os
 import random
-import resource
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
+from tests.benchmarks.resident import peak_megabytes
 from tests.benchmarks.table import Row
 
 SIZES = (5_000, 50_000)
@@ -69,7 +70,7 @@ def _child(side, path):
         with path.open("rb") as lines:
             for line in lines:
                 json.loads(line)
-    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    megabytes = peak_megabytes(os.getpid())
     print(json.dumps([time.process_time() - began, megabytes, events]))
 
 
