@@ -1,8 +1,8 @@
 """An installed leader, with `--listen` and a webhook, on a real API server. 300 Nodes are cordoned
 and uncordoned without pause, and each change is an event that passes through the journal, the
 outbox, the page's history and the metrics. Memory is the median resident size over the last 6,000
-events. Every history and cache is full before the middle of the run, so the second half shows what
-grows without bound.
+events; it swings by several MB between two collections. Every history and cache is full after a
+third of the run, so the slope over the rest shows what grows without bound.
 """
 
 import itertools
@@ -22,7 +22,7 @@ from tests.servers.programs import free_port
 from tests.servers.receiver import Receiver
 from tests.waiting import eventually
 
-EVENTS = 60_000
+EVENTS = 180_000
 WINDOW = 6_000
 MOST_GROWTH = 2.0
 
@@ -54,13 +54,15 @@ def measure():
                 eventually(lambda: len(receiver.requests) >= len(flapping), "the events")
                 del receiver.requests[: len(flapping)]
                 sizes[events + len(flapping)] = process.memory_info().rss / 1e6
-    marks = range(0, EVENTS + 1, EVENTS // 4)
+    marks = range(0, EVENTS + 1, EVENTS // 3)
     rows = [Row(f"Memory after {mark:,} events", f"{_size(sizes, mark):.1f} MB") for mark in marks]
-    growth = _size(sizes, EVENTS) - _size(sizes, EVENTS // 2)
+    later = [at for at in sizes if at >= EVENTS // 3]
+    slope = statistics.linear_regression(later, [sizes[at] for at in later]).slope
+    growth = slope * (later[-1] - later[0])
     target = f"under {MOST_GROWTH:g} MB"
     return [
         *rows,
-        Row("Growth in the second half", f"{growth:+.1f} MB", "", target, growth < MOST_GROWTH),
+        Row("Growth after the first third", f"{growth:+.1f} MB", "", target, growth < MOST_GROWTH),
     ]
 
 
