@@ -28,7 +28,7 @@ def plan_the_taint(replica):
 
 
 if __name__ == "__main__":
-    with Receiver() as receiver, chromium() as browser:
+    with chromium() as browser, Receiver() as receiver:
         hooks = [{"name": name, "url": f"{receiver.url}/{name}"} for name in ("operator", "pager")]
         settings = {
             "cluster": "prod",

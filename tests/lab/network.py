@@ -5,16 +5,12 @@ Threads and programs that it starts from then on are in there too. Cuts are rule
 frames, so the story itself reaches every host, on either side.
 """
 
-import ctypes
 import os
 from dataclasses import dataclass
 
 from tests.lab import layout
 from tests.lab.commands import run
-
-_CLONE_NEWNET = 0x40000000
-_OWN = "/proc/thread-self/ns/net"
-_libc = ctypes.CDLL(None, use_errno=True)
+from tests.servers.namespace import OWN, only_loopback
 
 
 @dataclass(eq=False)
@@ -62,12 +58,10 @@ class Network:
         self._balancers = {node: layout.zone_of(node) for node in layout.NODES}
 
     def __enter__(self):
-        self._machine = os.open(_OWN, os.O_RDONLY)
-        if _libc.unshare(_CLONE_NEWNET):
-            raise OSError(ctypes.get_errno(), "cannot make a network namespace")
-        self._switch = os.readlink(_OWN)
+        self._namespace = only_loopback()
+        self._namespace.__enter__()
+        self._switch = os.readlink(OWN)
         self._ip(
-            "link set lo up",
             "link add switch address 02:00:0a:4d:00:01 type bridge",
             f"address add {layout.OBSERVER}/16 dev switch",
             "link set switch up",
@@ -77,11 +71,10 @@ class Network:
         return self
 
     def __exit__(self, *_):
-        _libc.setns(self._machine, _CLONE_NEWNET)
-        os.close(self._machine)
+        self._namespace.__exit__(None, None, None)
 
     def _run(self, host, *command, stdin=None):
-        if os.readlink(_OWN) != self._switch:
+        if os.readlink(OWN) != self._switch:
             raise RuntimeError("this thread is outside the lab, and would change the machine")
         enter = ("nsenter", "--net", "--target", self._processes[host]) if host else ()
         run(*enter, *command, stdin=stdin)

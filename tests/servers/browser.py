@@ -4,6 +4,7 @@ import contextlib
 
 from playwright.sync_api import sync_playwright
 
+from tests.servers.namespace import only_loopback
 from tests.servers.programs import program
 
 FLAGS = [
@@ -21,7 +22,12 @@ FLAGS = [
 
 @contextlib.contextmanager
 def chromium():
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program("chromium"), args=FLAGS)
-        with contextlib.closing(browser):
-            yield browser
+    """Start the servers that it is to reach inside this block."""
+    executable = program("chromium")
+    with contextlib.ExitStack() as stack:
+        # Whatever its flags, Chromium probes for a route to the internet.
+        with contextlib.suppress(PermissionError, FileNotFoundError):
+            stack.enter_context(only_loopback())
+        playwright = stack.enter_context(sync_playwright())
+        browser = playwright.chromium.launch(executable_path=executable, args=FLAGS)
+        yield stack.enter_context(contextlib.closing(browser))
