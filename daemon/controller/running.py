@@ -34,7 +34,8 @@ def state_directory(settings: Settings) -> Path:
 
 async def run_replica(settings: Settings, output: Literal["text", "jsonl"]) -> None:
     stopping = asyncio.create_task(until_signalled())
-    async with connect(settings.kubernetes) as kube:
+    # A replica has deadlines of its own, and must not act late on what it knew earlier.
+    async with connect(settings.kubernetes, patient=False) as kube:
         with closing(Outbox(state_directory(settings), settings.sinks.outbox)) as outbox:
             dispatcher = Dispatcher(outbox, settings.sinks, output, settings.cluster)
             dispatcher.workloads_on = functools.partial(workloads_on, kube)

@@ -13,6 +13,7 @@ from zonewatch.config.cluster import KubernetesSettings
 from zonewatch.daemon.kube.connection import Connection, Query
 from zonewatch.daemon.kube.credentials import Credentials
 from zonewatch.daemon.kube.errors import ApiError
+from zonewatch.daemon.kube.patience import patiently
 from zonewatch.detectors.decoding import UNREADABLE
 
 __all__ = ["ApiError", "Kube", "Page", "connect"]
@@ -48,8 +49,11 @@ class Page(msgspec.Struct, Generic[T]):
 class Kube:
     """Answers are dicts, or whatever msgspec can decode `into`. Failures are `ApiError`s."""
 
-    def __init__(self, credentials: Credentials, servers: Sequence[str] = ()) -> None:
+    def __init__(
+        self, credentials: Credentials, servers: Sequence[str] = (), patient: bool = False
+    ) -> None:
         self._credentials = credentials
+        self._patient = patient
         self._connection = Connection(credentials)
         self._search: asyncio.Task[bool] | None = None
         self.other_servers = list(servers)
@@ -77,10 +81,13 @@ class Kube:
         """`into=bytes` gives the answer undecoded."""
         limits = aiohttp.ClientTimeout(total=timeout, sock_connect=_CONNECT_TIMEOUT)
 
-        async def attempt() -> bytes:
+        async def once() -> bytes:
             opened = self._connection.open(method, path, query or {}, limits, body, headers)
             async with opened as response:
                 return await response.read()
+
+        async def attempt() -> bytes:
+            return await (patiently(method, once) if self._patient else once())
 
         try:
             content = await attempt()
@@ -254,10 +261,11 @@ class Kube:
 
 
 @asynccontextmanager
-async def connect(settings: KubernetesSettings) -> AsyncIterator[Kube]:
+async def connect(settings: KubernetesSettings, patient: bool = True) -> AsyncIterator[Kube]:
+    """`patient` repeats a request that got no answer, where that is safe."""
     credentials = Credentials(settings)
     await credentials.load()
-    kube = Kube(credentials, settings.servers)
+    kube = Kube(credentials, settings.servers, patient)
     try:
         yield kube
     finally:

@@ -15,9 +15,11 @@ import aiohttp
 from zonewatch import __version__
 from zonewatch.config.errors import InputError
 from zonewatch.daemon.kube.credentials import Credentials
-from zonewatch.daemon.kube.errors import MOVED, ApiError, describe, refusal
+from zonewatch.daemon.kube.errors import MOVED, UNSENT, ApiError, describe, refusal
 
 Query = Mapping[str, str | int | None]
+
+_NOT_CONNECTED = aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError
 
 
 class Connection:
@@ -76,7 +78,9 @@ class Connection:
                         raise refusal(what, response.status, response.headers, content)
                     yield response
         except (aiohttp.ClientError, OSError) as error:
-            cause, reason = ("we moved on", MOVED) if self._given_up else (_cause(error), "")
+            cause, reason = _cause(error), UNSENT if isinstance(error, _NOT_CONNECTED) else ""
+            if self._given_up:
+                cause, reason = "we moved on", MOVED
             raise ApiError(0, f"cannot {what} at {self.server}: {cause}", reason=reason) from None
         finally:
             self._in_flight.discard(interruption)

@@ -10,6 +10,8 @@ from zonewatch.detectors.frames import Status
 
 MOVED = "Moved"
 """The reason of a request that was broken off because we went to another API server."""
+UNSENT = "Unsent"
+"""The reason of a request for which no connection could be made."""
 
 _VERBS = {"POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
 _LONGEST_RETRY_AFTER = 60.0

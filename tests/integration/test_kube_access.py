@@ -53,6 +53,39 @@ async def test_a_silent_server_is_left_for_a_live_one(cluster, kubelets):
             assert broken_off.value.status == 0
 
 
+def test_a_command_gets_past_a_dead_server_behind_the_shared_address(cluster, kubelets):
+    kubelets.add_zones(a=1)
+    with Relay(cluster.port, dead_ends=1) as relay:
+        kubeconfig = cluster.kubeconfig_for(cluster.admin_token, server=relay.url)
+        done = zonewatch("release", "--all", "--kubeconfig", kubeconfig)
+    assert (done.returncode, relay.dead_ends) == (0, 0), done.stderr
+    assert "no answer in time; trying again" in done.stderr
+
+
+async def test_a_write_is_repeated_only_if_it_was_never_sent(cluster):
+    maps = "/api/v1/namespaces/zonewatch/configmaps"
+    with Relay(cluster.port, dead_ends=1) as relay:
+        kubeconfig = cluster.kubeconfig_for(cluster.admin_token, server=relay.url)
+        async with connect(KubernetesSettings(kubeconfig=kubeconfig)) as kube:
+            await kube.create(maps, {"metadata": {"name": "unsent"}}, timeout=90)
+            assert relay.dead_ends == 0
+
+            relay.silence()
+            relay.dead_ends = 1
+            with pytest.raises(ApiError, match="no answer in time"):
+                await kube.create(maps, {"metadata": {"name": "sent"}}, timeout=0.5, dryRun="All")
+            assert relay.dead_ends == 1
+
+
+async def test_without_patience_the_first_dead_end_is_the_answer(cluster):
+    with Relay(cluster.port, dead_ends=2) as relay:
+        kubeconfig = cluster.kubeconfig_for(cluster.admin_token, server=relay.url)
+        async with connect(KubernetesSettings(kubeconfig=kubeconfig), patient=False) as kube:
+            with pytest.raises(ApiError, match="no answer in time"):
+                await kube.get(NODES)
+        assert relay.dead_ends == 1
+
+
 async def test_moving_to_another_server_fails_requests_cleanly_at_any_stage(cluster):
     async with connect(KubernetesSettings(kubeconfig=cluster.kubeconfig)) as kube:
         moving = asyncio.create_task(soon(kube.find_live_server, "a live server"))

@@ -8,7 +8,9 @@ from tests.servers.programs import free_port
 
 
 class Relay:
-    def __init__(self, target_port):
+    def __init__(self, target_port, dead_ends=0):
+        self.dead_ends = dead_ends
+        """So many of the next connections lead nowhere, as behind a balancer during a cut."""
         self.port = free_port()
         self.url = f"https://127.0.0.1:{self.port}"
         self._target = ("127.0.0.1", target_port)
@@ -40,6 +42,9 @@ class Relay:
             while True:
                 near, _ = self._listener.accept()
                 self._sockets.append(near)
+                if self.dead_ends:
+                    self.dead_ends -= 1
+                    continue
                 far = socket.create_connection(self._target)
                 self._sockets.append(far)
                 for pair in ((near, far), (far, near)):
