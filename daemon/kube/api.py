@@ -49,9 +49,7 @@ class Page(msgspec.Struct, Generic[T]):
 class Kube:
     """Answers are dicts, or whatever msgspec can decode `into`. Failures are `ApiError`s."""
 
-    def __init__(
-        self, credentials: Credentials, servers: Sequence[str] = (), patient: bool = False
-    ) -> None:
+    def __init__(self, credentials: Credentials, servers: Sequence[str], patient: bool) -> None:
         self._credentials = credentials
         self._patient = patient
         self._connection = Connection(credentials)

@@ -9,7 +9,7 @@ from zonewatch.daemon.kube.errors import MOVED, UNSENT, ApiError
 
 log = logging.getLogger(__name__)
 
-TRIES = 6
+_TRIES = 6
 _LONGEST = 30.0
 _PAUSE = 0.1
 _NOTICEABLE = 1.0
@@ -18,7 +18,7 @@ _NOTICEABLE = 1.0
 async def patiently(method: str, attempt: Callable[[], Awaitable[bytes]]) -> bytes:
     """During a cut, the cluster's one address leads some new connections to a dead server."""
     started = time.monotonic()
-    for _ in range(TRIES - 1):
+    for _ in range(_TRIES - 1):
         try:
             return await attempt()
         except ApiError as error:
