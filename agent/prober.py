@@ -98,7 +98,7 @@ class Prober:
             if state and fresh and self._proves_new_session(state, probe):
                 state.session, state.stamp = packet.session, packet.stamp
                 state.address, state.arrived_at = source[0], self._arrived_at()
-                state.meter.skip_gap()
+                state.meter.new_session()
                 self._hear(state, packet, probe)
                 self._changed()
                 if packet.kind == Kind.PONG:
@@ -188,7 +188,8 @@ class Prober:
         meter, waited = state.meter, self._port.waited
         meter.receive(metering.number, metering.regular, state.arrived_at)
         if metering.regular and echo_stamp is not None:
-            meter.time_round_trip(self._session.age(echo_stamp) - waited - metering.held_us / 1e6)
+            round_trip = self._session.age(echo_stamp) - waited - metering.held_us / 1e6
+            meter.time_round_trip(round_trip, state.arrived_at - state.stamp / 1e6)
         if waited > self._timing.timeout:
             meter.skip_gap()  # Our own queue may have overflowed behind this packet.
 

@@ -29,6 +29,8 @@ _ENTRY = struct.Struct("!QB")
 _DETAILS = struct.Struct("!12sB")
 """A bit for each entry whose peer has vanished, and the number of paths that follow."""
 _PATH = struct.Struct("!BBI3H")
+_WAY_BACK = 0x80
+"""Shares a byte with a path's number of probes."""
 _RECEIPT = struct.Struct("!QIB")
 
 _MOST_PATHS = 20
@@ -158,7 +160,8 @@ class Statement(NamedTuple):
 
 def _pack_path(place: int, path: PathQuality) -> bytes:
     scaled = (path.usual_loss * 1e5, path.round_trip * 1e4, path.usual_round_trip * 1e4)
-    return _PATH.pack(place, path.probes, path.lost, *(min(round(x), 2**16 - 1) for x in scaled))
+    probes = path.probes + _WAY_BACK * path.slow_on_the_way_back
+    return _PATH.pack(place, probes, path.lost, *(min(round(x), 2**16 - 1) for x in scaled))
 
 
 def _unpack_details(
@@ -172,11 +175,12 @@ def _unpack_details(
     if len(data) < end:
         raise Dropped("garbled")
     vanished = int.from_bytes(bits)
-    paths = {
-        peers[place]: PathQuality(probes, lost, loss / 1e5, trip / 1e4, usual / 1e4)
-        for place, probes, lost, loss, trip, usual in _PATH.iter_unpack(data[_DETAILS.size : end])
-        if place in peers and probes <= WINDOW
-    }
+    paths = {}
+    for place, byte, lost, loss, trip, usual in _PATH.iter_unpack(data[_DETAILS.size : end]):
+        back, probes = divmod(byte, _WAY_BACK)
+        if place in peers and probes <= WINDOW:
+            figures = loss / 1e5, trip / 1e4, usual / 1e4
+            paths[peers[place]] = PathQuality(probes, lost, *figures, bool(back))
     return frozenset(peer for place, peer in peers.items() if vanished >> place & 1), paths
 
 

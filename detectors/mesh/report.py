@@ -31,6 +31,8 @@ class PathQuality(Struct, frozen=True, gc=False, array_like=True):
     round_trip: float
     """In seconds, without the time spent in either agent. 0 while it is not known."""
     usual_round_trip: float
+    slow_on_the_way_back: bool = False
+    """What the round trip has gained is spent on the way to the peer, and not on this path."""
 
 
 class Report(Struct, frozen=True, gc=False, kw_only=True):

@@ -30,13 +30,13 @@ def _degraded(subject: Subject, impairment: Impairment) -> Verdict:
     name, *target = subject[1:]
     value, usual = impairment.value, impairment.usual
     quality: dict[str, Any] = {"direction": impairment.direction}
+    way = f"from {name} to {target[0]}" if target else f"{_WAYS[impairment.direction]} {name}"
     if impairment.reason == lifecycle.PACKET_LOSS:
-        way = f"from {name} to {target[0]}" if target else f"{_WAYS[impairment.direction]} {name}"
         message = f"{100 * value:.1f} % of packets {way} are lost; {100 * usual:.1f} % is usual"
         quality |= {"loss": round(value, 4), "usualLoss": round(usual, 4)}
     else:
-        way = f"between {name} and {target[0]}" if target else f"to {name}"
-        message = f"a round trip {way} takes {1e3 * value:.0f} ms; {1e3 * usual:.1f} ms is usual"
+        trip = f"a round trip takes {1e3 * value:.0f} ms; {1e3 * usual:.1f} ms is usual"
+        message = f"packets {way} are delayed: {trip}"
         quality |= {"roundTripMs": round(1e3 * value, 1), "usualRoundTripMs": round(1e3 * usual, 1)}
     evidence = ({"source": "probes", "witnesses": impairment.witnesses, **quality},)
     details = {"quality": quality}

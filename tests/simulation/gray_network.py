@@ -40,7 +40,7 @@ class GrayNetwork:
         self.loss, self.delay, self.dropped = {}, {}, set()
         self.now = start
         self._base_loss, self._heartbeat = base_loss, heartbeat
-        self._meters = {}
+        self._meters, self._clocks = {}, {}
         for node in self.zones:
             self.restart(node)
         # The nodes' clocks differ, so their beats do.
@@ -57,10 +57,11 @@ class GrayNetwork:
         self._retries = []
 
     def restart(self, node):
+        self._clocks[node] = self.now - self.rng.random(), 1 + self.rng.uniform(-1e-4, 1e-4)
         for peer in self.partners[node]:
             self._meters[node, peer] = PathMeter(INTERVAL)
             if meter := self._meters.get((peer, node)):
-                meter.skip_gap()
+                meter.new_session()
 
     def reports_until(self, moment):
         reports, agenda = [], self._agenda
@@ -89,6 +90,10 @@ class GrayNetwork:
             lasts=3.5 * self._heartbeat,
         )
 
+    def _clock(self, node):
+        began, rate = self._clocks[node]
+        return (self.now - began) * rate
+
     def _on(self, faults, source, target):
         def covers(end, node, other_end):
             names = (node, self.zones[node])
@@ -111,10 +116,11 @@ class GrayNetwork:
         receiver.receive(sender.sent, regular, self.now)
         if regular:
             # Mostly a few milliseconds of jitter, and now and then hundreds.
-            trip = 0.001 + 0.002 * (self.rng.paretovariate(1.2) - 1)
+            here, back = (0.0005 + 0.001 * (self.rng.paretovariate(1.2) - 1) for _ in range(2))
             if self.delay:
-                trip += self._on(self.delay, source, target) + self._on(self.delay, target, source)
-            receiver.time_round_trip(trip)
+                here += self._on(self.delay, source, target)
+                back += self._on(self.delay, target, source)
+            receiver.time_round_trip(here + back, here + self._clock(target) - self._clock(source))
         return True
 
 

@@ -55,8 +55,8 @@ class QualityMonitor:
     def _describe(
         self, subject: Subject, paths: Sequence[Path], symptom: Symptom, now: float
     ) -> Impairment:
-        direction: Direction = "outbound" if symptom.is_random else "both"
-        if symptom.is_random and subject[0] != "link":
+        direction: Direction = "outbound"
+        if subject[0] != "link":
             direction, paths = direction_of(subject, paths)
         value, usual, beats = symptom.measure(paths)
         since = self._slow_since.get(subject, now) - beats * self._settings.interval

@@ -104,7 +104,8 @@ class Delay:
 
     def faults(self, quality: PathQuality) -> Sequence[int]:
         usual = quality.usual_round_trip
-        return (0,) if quality.round_trip > usual + max(self._tolerated, usual / 4) else ()
+        slow = quality.round_trip > usual + max(self._tolerated, usual / 4)
+        return (0,) if slow and not quality.slow_on_the_way_back else ()
 
     def is_evident(self, paths: Sequence[Path]) -> bool:
         return self._slow_share(paths) > 0.6
@@ -119,5 +120,6 @@ class Delay:
 
     @staticmethod
     def _slow_share(paths: Sequence[Path]) -> float:
-        timed = sum(path.quality.round_trip > 0 for path in paths)
+        qualities = (path.quality for path in paths)
+        timed = sum(one.round_trip > 0 and not one.slow_on_the_way_back for one in qualities)
         return sum(bool(path.faults) for path in paths) / max(timed, 1)

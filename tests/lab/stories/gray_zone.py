@@ -35,7 +35,7 @@ FAULTS = [
     Fault(
         "100 ms more delay from zone c",
         partial(Lab.delay, zone="c", seconds=0.1),
-        *("zone/c", "HighLatency", 10, "both", ("roundTripMs", 95, 150)),
+        *("zone/c", "HighLatency", 10, "outbound", ("roundTripMs", 95, 150)),
     ),
     _loss(
         *("20 % loss from a to b only", 20, "link/a->b", 15, "a", "b"),

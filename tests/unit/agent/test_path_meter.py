@@ -40,9 +40,9 @@ def test_the_usual_loss_is_from_before_the_window():
 def test_the_round_trip_ignores_spikes_and_a_slow_hour_does_not_become_usual():
     meter, now = after("..")
     for trip in [0.002, 0.9, 0.002, -3600, 0.3, 0.002, 0.002, 0.5, 0.002, 0.002]:
-        meter.time_round_trip(trip)
+        meter.time_round_trip(trip, 0)
     assert (meter.quality(now).round_trip, meter.quality(now).usual_round_trip) == (0.002, 0.002)
     for _ in range(7200):
-        meter.time_round_trip(0.102)
+        meter.time_round_trip(0.102, 0)
     assert meter.quality(now).round_trip == 0.102
     assert meter.quality(now).usual_round_trip < 0.015

@@ -53,7 +53,7 @@ def test_a_later_version_may_add_hearings_and_fields(keys):
 
 
 def test_measurements_come_after_all_that_the_first_release_reads():
-    path = PathQuality(32, 0b101, 0.001, 0.1, 0.002)
+    path = PathQuality(32, 0b101, 0.001, 0.1, 0.002, True)
     plain = Statement([(5, "silent"), (6, "answers")], [0] * 4)
     measured = plain._replace(vanished={5}, paths={6: path})
     assert Statement.unpack(measured.pack()) == measured

@@ -84,19 +84,32 @@ def test_a_bad_link_between_two_large_zones_blames_neither():
 
 
 @pytest.mark.parametrize(
-    ("ends", "subjects"),
-    [("c *", {"zone/c"}), ("c-1 *", {"node/c-1"}), ("a b", {"link/a->b", "link/b->a"})],
+    ("ways", "directions"),
+    [
+        (["c *"], {"zone/c": "outbound"}),
+        (["* c"], {"zone/c": "inbound"}),
+        (["c *", "* c"], {"zone/c": "both"}),
+        (["c-1 *"], {"node/c-1": "outbound"}),
+        (["a b"], {"link/a->b": "outbound"}),
+        (["a b", "b a"], {"link/a->b": "outbound", "link/b->a": "outbound"}),
+    ],
 )
-def test_more_delay_is_blamed_and_a_link_that_was_always_long_is_not(ends, subjects):
+def test_more_delay_is_blamed_and_a_link_that_was_always_long_is_not(ways, directions):
     network = Observed(SMALL, 0)
     network.delay = both_ways("a", "c", 0.04)
     network.run(20, tick=0.5)
-    network.delay[tuple(ends.split())] = 0.1
+    network.delay |= {tuple(ends.split()): 0.1 / len(ways) for ends in ways}
     network.run(10, tick=0.5)
-    assert {name: found.reason for name, (_, found) in network.found.items()} == dict.fromkeys(
-        subjects, "HighLatency"
-    )
+    assert {name: found.direction for name, (_, found) in network.found.items()} == directions
     assert all(0.09 < found.value - found.usual < 0.15 for _, found in network.found.values())
+    assert {found.reason for _, found in network.found.values()} == {"HighLatency"}
+
+
+def test_clocks_that_drift_apart_do_not_turn_a_delay_round():
+    network = warm()
+    network.delay = {("a", "b"): 0.05}
+    network.run(900, tick=5)
+    assert network.open == network.found.keys() == {"link/a->b"}
 
 
 def test_bursts_jitter_and_restarts_give_no_verdict():
@@ -139,4 +152,5 @@ def test_loss_is_one_incident_also_across_a_restart(subject, loss):
 def test_a_leader_that_starts_during_a_delay_does_not_take_it_for_usual():
     told = told_of("delay", {("c", "*"): 0.1})
     assert [one.state for one in told] == ["degraded", "recovering", "recovered"]
-    assert re.fullmatch(r"a round trip to c takes 10\d ms; 1\.\d ms is usual", told[0].message)
+    said = r"packets from c are delayed: a round trip takes 10\d ms; 1\.\d ms is usual"
+    assert re.fullmatch(said, told[0].message)
