@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Mapping
 
 from zonewatch.agent.membership import MeshMembership
-from zonewatch.agent.memory import Memory, keep, recall, state_dir_of
+from zonewatch.agent.peer_file import PeerFile, load_peers, save_peers, state_dir_of
 from zonewatch.agent.prober import Prober
 from zonewatch.agent.protocol.calls import CallRequest, NoAnswer, call
 from zonewatch.agent.protocol.joining import Assignment, Peer
@@ -52,8 +52,8 @@ class Agent:
         self._membership = MeshMembership(
             ours, self._session, address, self._reporter, self._assign
         )
-        self._kept = recall(self.state_dir, self.node)
-        self._restore(self._kept)
+        self._saved = load_peers(self.state_dir, self.node)
+        self._restore(self._saved)
 
     async def reach(self, nodes: Mapping[str, str | None], timeout: float = 0.5) -> set[str]:
         """Probe these nodes' agents now, given their addresses where known. Returns those that
@@ -101,10 +101,10 @@ class Agent:
             zone=self._membership.assignment.zone,
             side=self.side(),
             peers=[
-                PeerStatus(state.peer.node, state.peer.zone, state.address, state.hearing)
+                PeerStatus(state.peer.node, state.peer.zone, state.address, state.reachability)
                 for state in self._prober.states.values()
             ],
-            replicas={line.address: line.alive(now) for line in self._reporter.lines.values()},
+            replicas={route.address: route.alive(now) for route in self._reporter.routes.values()},
             dropped={why: self._port.drops[why] for why in DROPS},
         )
 
@@ -114,7 +114,7 @@ class Agent:
             await run_together(
                 self._keys.follow(),
                 self._membership.run(),
-                self._remember(),
+                self._save_changes(),
                 serve_status(self.state_dir, self.status),
             )
         finally:
@@ -124,7 +124,7 @@ class Agent:
                 self._reporter.say_goodbye()
             self._reporter.close()
             self._port.close()
-            keep(self.state_dir, self._memory())
+            save_peers(self.state_dir, self._peer_file())
 
     def _receive(self, packet: Packet, key: bytes, source: Source) -> None:
         if packet.target != self._session.node_id:
@@ -136,8 +136,8 @@ class Agent:
         elif packet.kind == Kind.RELAY:
             self._reporter.relay(packet)
 
-    def _answered(self, line: ReplicaRoute, receipt: Receipt) -> None:
-        self._membership.answered(line, receipt)
+    def _answered(self, route: ReplicaRoute, receipt: Receipt) -> None:
+        self._membership.answered(route, receipt)
 
     def _assign(self, assignment: Assignment) -> None:
         self._prober.assign(assignment.peers)
@@ -146,34 +146,34 @@ class Agent:
         self._reporter.report_soon()
         self._news.set()
 
-    def _restore(self, memory: Memory) -> None:
-        self._membership.assignment = memory.assignment
-        self._reporter.use(memory.assignment.replicas)
-        self._prober.assign(memory.assignment.peers)
+    def _restore(self, stored: PeerFile) -> None:
+        self._membership.assignment = stored.assignment
+        self._reporter.use(stored.assignment.replicas)
+        self._prober.assign(stored.assignment.peers)
         for state in self._prober.states.values():
-            state.verified = state.peer.node in memory.verified
-            state.left = state.peer.node in memory.left
+            state.verified = state.peer.node in stored.verified
+            state.left = state.peer.node in stored.left
 
-    def _memory(self) -> Memory:
+    def _peer_file(self) -> PeerFile:
         states = self._prober.states.values()
         peers = tuple(Peer(s.peer.node, s.peer.zone, s.address, s.peer.pace) for s in states)
         zone = self._membership.assignment.zone
-        return Memory(
+        return PeerFile(
             node=self.node,
             assignment=Assignment(zone, peers, tuple(self._reporter.replicas)),
             verified=[state.peer.node for state in states if state.verified],
             left=[state.peer.node for state in states if state.left],
         )
 
-    async def _remember(self) -> None:
+    async def _save_changes(self) -> None:
         told = None
         while True:
             await self._news.wait()
             self._news.clear()
-            if (memory := self._memory()) != self._kept:
-                self._kept = memory
+            if (stored := self._peer_file()) != self._saved:
+                self._saved = stored
                 # A slow disk must not hold up the probes.
-                await asyncio.to_thread(keep, self.state_dir, memory)
+                await asyncio.to_thread(save_peers, self.state_dir, stored)
             if (side := self.side()) != told:
                 told = side
                 log.info("%s", printable(str(side)))

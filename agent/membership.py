@@ -41,10 +41,10 @@ class MeshMembership:
         self._joining: dict[str, asyncio.Task[None]] = {}
         self._complaints: dict[str, str] = {}
 
-    def answered(self, line: ReplicaRoute, receipt: Receipt) -> None:
-        outdated = receipt.digest not in (0, self._digest) and self._guides(line, receipt.leading)
-        if (receipt.stranger or outdated) and line.address not in self._joining:
-            self._joining[line.address] = asyncio.create_task(self._join_again(line))
+    def answered(self, route: ReplicaRoute, receipt: Receipt) -> None:
+        outdated = receipt.digest not in (0, self._digest) and self._guides(route, receipt.leading)
+        if (receipt.stranger or outdated) and route.address not in self._joining:
+            self._joining[route.address] = asyncio.create_task(self._join_again(route))
 
     async def run(self) -> None:
         """Without word of a leader, ask at the addresses in the settings: replicas move."""
@@ -52,7 +52,7 @@ class MeshMembership:
             while True:
                 if self.leader() is None:
                     await self._seek()
-                beats = [line.heartbeat for line in self._reporter.lines.values()]
+                beats = [route.heartbeat for route in self._reporter.routes.values()]
                 await asyncio.sleep(max([_SEEK_EVERY, *beats]) * random.uniform(0.5, 1.5))
         finally:
             for task in self._joining.values():
@@ -60,17 +60,17 @@ class MeshMembership:
 
     def _alive(self) -> list[ReplicaRoute]:
         now = time.monotonic()
-        return [line for line in self._reporter.lines.values() if line.alive(now)]
+        return [route for route in self._reporter.routes.values() if route.alive(now)]
 
     def leader(self) -> ReplicaRoute | None:
         return next((one for one in self._alive() if one.receipt and one.receipt.leading), None)
 
-    def _guides(self, line: ReplicaRoute, leading: bool) -> bool:
+    def _guides(self, route: ReplicaRoute, leading: bool) -> bool:
         """Replicas may differ for a moment, so only one is followed."""
         if leading or self.leader():
             return leading
         able = [one.address for one in self._alive() if one.receipt and one.receipt.digest]
-        return line.address == min(able, default=None)
+        return route.address == min(able, default=None)
 
     async def _seek(self) -> None:
         for name in self._settings.controllers:
@@ -97,15 +97,15 @@ class MeshMembership:
             return []
         return [str(entry[4][0]) for entry in found]
 
-    async def _join_again(self, line: ReplicaRoute) -> None:
+    async def _join_again(self, route: ReplicaRoute) -> None:
         try:
-            if welcome := await self._join(line.address):
-                self._reporter.report_soon([line])
-                if welcome.digest and self._guides(line, welcome.leading):
-                    self._adopt(welcome, line.address)
+            if welcome := await self._join(route.address):
+                self._reporter.report_soon([route])
+                if welcome.digest and self._guides(route, welcome.leading):
+                    self._adopt(welcome, route.address)
             await asyncio.sleep(self._settings.interval)
         finally:
-            del self._joining[line.address]
+            del self._joining[route.address]
 
     async def _join(self, address: str) -> Welcome | None:
         session = self._session
@@ -124,8 +124,8 @@ class MeshMembership:
     def _adopt(self, welcome: Welcome, source: str) -> None:
         named = welcome.assignment.replicas or (source,)
         # A replica that does not lead may be cut off, and have lost sight of the others.
-        kept = self._alive() if welcome.leading else self._reporter.lines.values()
-        self._reporter.use(dict.fromkeys([*named, *(line.address for line in kept)]))
+        kept = self._alive() if welcome.leading else self._reporter.routes.values()
+        self._reporter.use(dict.fromkeys([*named, *(route.address for route in kept)]))
         self._digest, self.assignment = welcome.digest, welcome.assignment
         self._assigned(welcome.assignment)
 

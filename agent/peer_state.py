@@ -43,7 +43,7 @@ class PeerState:
     verified: bool = False
     """A round trip has worked, in this run or a former one."""
     left: bool = False
-    hearing: Reachability | None = None
+    reachability: Reachability | None = None
     """None until the first answer, or the first silence."""
     session: int = 0
     stamp: int = 0
@@ -62,12 +62,12 @@ class PeerState:
     def has_vanished(self) -> bool:
         """Where knocks are filtered, a dead agent is as silent as a dead node."""
         knocks_work = self.heard_at - self.knock_worked_at < _KNOCKS_TRUSTED_FOR
-        return self.hearing == "silent" and knocks_work
+        return self.reachability == "silent" and knocks_work
 
     def hear(self, now: float, lost_us: bool) -> None:
         self.heard_at, self.misses = now, 0
         self.verified, self.left = True, False
-        self.hearing = "deaf" if lost_us else "answers"
+        self.reachability = "deaf" if lost_us else "answers"
 
     def hear_refusal(self, now: float) -> None:
         self.knock_worked_at = now
@@ -75,7 +75,7 @@ class PeerState:
             self.knock_answered_at = now
 
     def hear_goodbye(self) -> None:
-        self.left, self.hearing, self.misses = True, "left", TRIES + 1
+        self.left, self.reachability, self.misses = True, "left", TRIES + 1
 
     def doubt(self) -> None:
         """Our own process stood still: what we missed meanwhile is our fault."""
@@ -97,9 +97,9 @@ class PeerState:
             ping = True
         else:
             waited = now - self.pinged_at > timing.interval * (self.peer.pace - 1)
-            ping = beat and waited and (self.leads or self.hearing not in ("answers", "deaf"))
+            ping = beat and waited and (self.leads or self.reachability not in ("answers", "deaf"))
         if self.misses > TRIES:
-            self.hearing = self._why_unheard(now)
+            self.reachability = self._why_unheard(now)
         if ping:
             self.pinged_at = now
         return ping
@@ -110,7 +110,7 @@ class PeerState:
 
     def wants_trial_knock(self, now: float) -> bool:
         """A healthy partner is knocked on now and then, to learn whether knocks get through."""
-        if self.hearing != "answers" or self.peer.pace > 1:
+        if self.reachability != "answers" or self.peer.pace > 1:
             return False
         due = max(self.knock_worked_at + _TRY_KNOCK_AFTER, self.knocked_at + _TRY_KNOCK_AGAIN)
         return now >= due

@@ -72,7 +72,7 @@ class Prober:
                 state = PeerState(peer, number, peer.address, leads, now, meter)
                 if number in former:
                     state.verified, state.left = former[number].verified, former[number].left
-            elif peer.address != state.peer.address and state.hearing != "answers":
+            elif peer.address != state.peer.address and state.reachability != "answers":
                 state.address = peer.address
             state.peer, state.leads = peer, leads
             states[number] = state
@@ -171,12 +171,12 @@ class Prober:
     def _hear(self, state: PeerState, packet: Packet, probe: Probe) -> None:
         if probe.echo_session == self._session.id:
             state.echoed = max(state.echoed, probe.echo_stamp)
-        before = state.hearing
+        before = state.reachability
         if packet.kind == Kind.GOODBYE:
             state.hear_goodbye()
         else:
             state.hear(time.monotonic(), probe.lost)
-        if state.hearing != before:
+        if state.reachability != before:
             self._changed()
             if state.wants_trial_knock(state.heard_at):
                 self._knock(state, state.heard_at)
@@ -194,7 +194,7 @@ class Prober:
             meter.skip_gap()  # Our own queue may have overflowed behind this packet.
 
     def _ping(self, state: PeerState, kind: Kind = Kind.PING, regular: bool = False) -> None:
-        lost = state.hearing == "silent"
+        lost = state.reachability == "silent"
         probe = Probe(state.session, state.stamp, lost, _metering(state, regular))
         ping = self._session.seal(kind, state.id, probe.pack())
         self._port.send(ping, (state.address, self._probe_port))
@@ -217,14 +217,14 @@ class Prober:
             self._beat_at = now + timing.interval - past_the_beat
         self._tick_at = self._beat_at
         for state in self.states.values():
-            before = state.hearing
+            before = state.reachability
             if stood_still:
                 state.doubt()
             if pings := state.step(now, beat, timing):
                 self._ping(state, regular=beat and state.leads)
             if (pings and state.wants_knock(now)) or state.wants_trial_knock(now):
                 self._knock(state, now)
-            if state.hearing != before:
+            if state.reachability != before:
                 self._changed()
             self._tick_at = min(self._tick_at, state.retry_at(timing))
         self._timer = self._loop.call_later(self._tick_at - now, self._tick)

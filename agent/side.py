@@ -30,7 +30,7 @@ class PeerStatus(msgspec.Struct):
     node: str
     zone: str | None
     address: str
-    hearing: str | None
+    reachability: str | None = msgspec.field(name="hearing")
 
 
 class AgentStatus(msgspec.Struct, kw_only=True):
@@ -47,9 +47,9 @@ class AgentStatus(msgspec.Struct, kw_only=True):
 def side_of(zone: str | None, states: Iterable[PeerState]) -> Side:
     reached, lost = {zone}, set()
     for state in states:
-        if state.hearing in ("answers", "mute"):
+        if state.reachability in ("answers", "mute"):
             reached.add(state.peer.zone)
-        elif state.hearing in ("silent", "deaf"):
+        elif state.reachability in ("silent", "deaf"):
             lost.add(state.peer.zone)
     here, beyond = (tuple(sorted(filter(None, zones))) for zones in (reached, lost - reached))
     if not beyond:

@@ -1,7 +1,7 @@
 """The UDP packets: a header, a body, and a tag over both.
 
-A later version may add kinds, hearings, flags and bytes at a body's end. It changes nothing that is
-here, so every version reads every other.
+A later version may add kinds, reachabilities, flags and bytes at a body's end. It changes nothing
+that is here, so every version reads every other.
 """
 
 import struct
@@ -19,7 +19,7 @@ LARGEST = 1200
 
 Drop = Literal["forged", "replayed", "oversized", "garbled"]
 DROPS: tuple[Drop, ...] = ("forged", "replayed", "oversized", "garbled")
-_HEARINGS: tuple[Reachability, ...] = ("answers", "deaf", "silent", "mute", "left", "never")
+_BY_CODE: tuple[Reachability, ...] = ("answers", "deaf", "silent", "mute", "left", "never")
 
 _HEADER = struct.Struct("!2sBBQQQQ")
 _PROBE = struct.Struct("!QQB")
@@ -136,7 +136,7 @@ class Statement(NamedTuple):
         details = self._pack_details() if self.vanished or self.paths else b""
         flags = self.leaving | self.relayed << 1 | bool(details) << 2
         head = _REPORT.pack(flags, len(self.peers), *(min(n, 2**32 - 1) for n in self.drops))
-        entries = b"".join(_ENTRY.pack(n, _HEARINGS.index(said)) for n, said in self.peers)
+        entries = b"".join(_ENTRY.pack(n, _BY_CODE.index(said)) for n, said in self.peers)
         return head + entries + details
 
     def _pack_details(self) -> bytes:
@@ -152,8 +152,8 @@ class Statement(NamedTuple):
         if len(body) < end:
             raise Dropped("garbled")
         entries = list(_ENTRY.iter_unpack(body[_REPORT.size : end]))
-        peers = [(peer, _HEARINGS[code]) for peer, code in entries if code < len(_HEARINGS)]
-        known = {at: peer for at, (peer, code) in enumerate(entries) if code < len(_HEARINGS)}
+        peers = [(peer, _BY_CODE[code]) for peer, code in entries if code < len(_BY_CODE)]
+        known = {at: peer for at, (peer, code) in enumerate(entries) if code < len(_BY_CODE)}
         details = _unpack_details(body[end:], known) if flags & 4 else ()
         return cls(peers, drops, bool(flags & 1), bool(flags & 2), *details)
 

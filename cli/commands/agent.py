@@ -36,7 +36,7 @@ def command(
     import msgspec
 
     from zonewatch.agent.app import run_agent
-    from zonewatch.agent.memory import state_dir_of
+    from zonewatch.agent.peer_file import state_dir_of
     from zonewatch.agent.side import read_status
     from zonewatch.common.logs import configure_logging
 
@@ -58,7 +58,8 @@ def command(
         return
     lines = [f"{found.node} in zone {found.zone or '(none)'}, {found.side}"]
     lines += [
-        f"  {peer.hearing or 'waiting':8} {peer.node} ({peer.zone or 'no zone'}, {peer.address})"
+        f"  {peer.reachability or 'waiting':8} {peer.node}"
+        f" ({peer.zone or 'no zone'}, {peer.address})"
         for peer in found.peers
     ]
     lines += [

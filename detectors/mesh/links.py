@@ -58,13 +58,13 @@ def read_links(
     return Reading(statuses, zones, heard, lost)
 
 
-def _nearly_all(count: Count, hearing: Reachability) -> bool:
+def _nearly_all(count: Count, reachability: Reachability) -> bool:
     said, total = count.said, count.said.total()
-    if hearing == "silent" and said["silent"] == count.lost_at_home:
+    if reachability == "silent" and said["silent"] == count.lost_at_home:
         # Only nodes that are lost to their own zone too, which says nothing about the link.
         return False
-    passing = said["answers"] + said["mute"] + (said["deaf"] if hearing == "silent" else 0)
-    return said[hearing] > total / 2 and passing <= _STRAGGLERS * total
+    passing = said["answers"] + said["mute"] + (said["deaf"] if reachability == "silent" else 0)
+    return said[reachability] > total / 2 and passing <= _STRAGGLERS * total
 
 
 def _status(counts: Mapping[Pair, Count], source: str, target: str) -> LinkStatus:

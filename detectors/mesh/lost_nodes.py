@@ -52,11 +52,11 @@ class LostNodes:
     def _is_lost(self, node: str, unheard: Collection[str], gone: Collection[str]) -> bool:
         tally = self._tally
         said = [
-            hearing
-            for witness, hearing in tally.opinions.get(node, {}).items()
+            reachability
+            for witness, reachability in tally.opinions.get(node, {}).items()
             if tally.zone_of.get(witness) not in unheard
         ]
-        if any(hearing in _REACHED for hearing in said):
+        if any(reachability in _REACHED for reachability in said):
             return False
         if tally.zone_of[node] in gone:
             return True
@@ -72,13 +72,13 @@ class LostNodes:
         tally, vouching = self._tally, {}
         if node not in tally.silent_since or self._is_back(node):
             return {}
-        for witness, hearing in tally.opinions[node].items():
+        for witness, reachability in tally.opinions[node].items():
             zone = tally.zone_of.get(witness)
             if self._is_lost_too(witness):
                 continue
             if node in tally.reports[witness].vanished:
                 vouching[witness] = zone
-            elif hearing in (*_REACHED, "left") and zone not in unheard:
+            elif reachability in (*_REACHED, "left") and zone not in unheard:
                 return {}
         zones = set(vouching.values())
         spread = len(zones) > 1 and tally.zone_of[node] in zones
@@ -94,5 +94,5 @@ class LostNodes:
     def _is_lost_too(self, witness: str) -> bool:
         """Its last report is from before its own loss."""
         opinions = self._tally.opinions.get(witness, {})
-        silent = sum(hearing == "silent" for hearing in opinions.values())
+        silent = sum(reachability == "silent" for reachability in opinions.values())
         return silent > 1 and not self._tally.spoke_since_silent(witness)

@@ -52,8 +52,8 @@ class Mesh:
         reported_at = self._tally.reported_at
         times = [
             reported_at[witness] - self._settings.timeout
-            for witness, hearing in self._tally.opinions.get(node, {}).items()
-            if hearing in ("answers", "deaf")
+            for witness, reachability in self._tally.opinions.get(node, {}).items()
+            if reachability in ("answers", "deaf")
         ]
         if node in reported_at:
             times.append(reported_at[node])

@@ -19,7 +19,7 @@ def reports(
     `dead` are nodes that run, but whose agent does not.
     """
 
-    def hearing(node: str, peer: str) -> Reachability:
+    def reachability(node: str, peer: str) -> Reachability:
         if peer in dead:
             return "mute" if passes(node, peer) and passes(peer, node) else "silent"
         if not passes(peer, node):
@@ -31,7 +31,7 @@ def reports(
         return any(sender == at or passes(sender, at) for sender in (report.node, *relays))
 
     def report_of(node: str, partners: list[str]) -> Report:
-        peers = {peer: hearing(node, peer) for peer in partners}
+        peers = {peer: reachability(node, peer) for peer in partners}
         silent = tuple(peer for peer, said in peers.items() if said == "silent")
         return Report(node=node, peers=peers, vanished=silent)
 

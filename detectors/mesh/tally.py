@@ -123,8 +123,8 @@ class Tally:
 
     def _is_lost_at_home(self, node: str) -> bool:
         return any(
-            hearing == "silent" and self._are_neighbours(witness, node)
-            for witness, hearing in self.opinions.get(node, {}).items()
+            reachability == "silent" and self._are_neighbours(witness, node)
+            for witness, reachability in self.opinions.get(node, {}).items()
         )
 
     def _recount(self, witnesses: Iterable[str]) -> None:
@@ -138,18 +138,18 @@ class Tally:
             counted = self._counted[witness] = []
             for peer, said in self.reports[witness].peers.items():
                 if (zone := self.zone_of.get(peer)) is not None and zone != home:
-                    hearing = "left" if said == "silent" and peer in self.departed else said
-                    at_home = hearing == "silent" and self._is_lost_at_home(peer)
-                    counted.append(((home, zone), hearing, at_home))
+                    reachability = "left" if said == "silent" and peer in self.departed else said
+                    at_home = reachability == "silent" and self._is_lost_at_home(peer)
+                    counted.append(((home, zone), reachability, at_home))
                     self._add(witness, *counted[-1], 1)
 
     def _add(
-        self, witness: str, pair: Pair, hearing: Reachability, at_home: bool, step: int
+        self, witness: str, pair: Pair, reachability: Reachability, at_home: bool, step: int
     ) -> None:
         count = self.counts.get(pair) or self.counts.setdefault(pair, Count())
-        count.said[hearing] += step
+        count.said[reachability] += step
         count.lost_at_home += step * at_home
-        if hearing in ("silent", "deaf"):
+        if reachability in ("silent", "deaf"):
             count.complainers[witness] += step
             if not count.complainers[witness]:
                 del count.complainers[witness]

@@ -14,7 +14,7 @@ from tests.servers.agents import Fleet
 from tests.servers.children import spawn
 from tests.servers.daemon import COMMAND, environment, zonewatch
 from tests.waiting import eventually
-from zonewatch.agent.memory import recall
+from zonewatch.agent.peer_file import load_peers
 from zonewatch.agent.protocol.keys import Keyring
 from zonewatch.agent.protocol.packets import Kind, Packet, Probe, Statement, unseal
 from zonewatch.config.agents import AgentSettings
@@ -52,12 +52,12 @@ def until_said(replica, subject, state, **cut):
 
 
 def until_heard(fleet, witness, **expected):
-    wanted = {node.replace("_", "-"): hearing for node, hearing in expected.items()}
+    wanted = {node.replace("_", "-"): reachability for node, reachability in expected.items()}
     agent = fleet.agents[witness]
     eventually(lambda: wanted.items() <= agent.hears().items(), f"{witness} to say {wanted}")
 
 
-def until_reported(fleet, replica, witness, peer, hearing):
+def until_reported(fleet, replica, witness, peer, reachability):
     """By the way that `record` takes."""
 
     async def watch():
@@ -68,7 +68,7 @@ def until_reported(fleet, replica, witness, peer, hearing):
             contextlib.aclosing(report_feed.reports(settings, where)) as heard,
         ):
             async for report in heard:
-                if report.node == witness and report.peers.get(peer) == hearing:
+                if report.node == witness and report.peers.get(peer) == reachability:
                     return
 
     asyncio.run(watch())
@@ -85,7 +85,9 @@ def test_a_cut_is_confirmed_while_leases_renew_and_each_agent_knows_its_side(fle
     eventually(lambda: fleet.agents["a-1"].status().side.standing == "majority", "a's side")
 
     restarted = fleet.agents["c-1"]
-    eventually(lambda: len(recall(restarted.directory, "c-1").verified) == 3, "its peers on disk")
+    eventually(
+        lambda: len(load_peers(restarted.directory, "c-1").verified) == 3, "its peers on disk"
+    )
     restarted.kill()
     restarted.start(
         new_address=True, controllers=[], **{"controller-port": fleet.settings["knock-port"]}
@@ -115,9 +117,9 @@ def test_an_agent_that_is_paused_killed_or_replaced_is_no_incident(fleet):
     replica = meshed(fleet)
     alone = fleet.agents["b-1"]
 
-    def until_all_report(hearing):
+    def until_all_report(reachability):
         for witness in ("a-1", "c-1", "c-2"):
-            until_reported(fleet, replica, witness, "b-1", hearing)
+            until_reported(fleet, replica, witness, "b-1", reachability)
 
     alone.process.send_signal(signal.SIGSTOP)
     until_all_report("mute")

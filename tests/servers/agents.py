@@ -56,7 +56,7 @@ class AgentProcess:
         return eventually(answered, f"the agent of {self.node}")
 
     def hears(self):
-        return {peer.node: peer.hearing for peer in self.status().peers}
+        return {peer.node: peer.reachability for peer in self.status().peers}
 
 
 class Fleet:

@@ -1,7 +1,7 @@
 import random
 
-from zonewatch.agent.memory import Memory, keep, recall
 from zonewatch.agent.path_meter import PathMeter
+from zonewatch.agent.peer_file import PeerFile, load_peers, save_peers
 from zonewatch.agent.peer_state import TRIES, PeerState, Timing
 from zonewatch.agent.protocol.joining import Assignment, Peer
 
@@ -25,26 +25,26 @@ def until_given_up(state):
 def test_a_peer_is_silent_at_the_timeout():
     state = heard_state()
     assert round(until_given_up(state), 6) == 1.0
-    assert state.hearing == "silent"
+    assert state.reachability == "silent"
 
 
 def test_an_agent_that_was_paused_for_an_hour_probes_before_it_accuses():
     state = heard_state()
     for attempt in range(TRIES):
         assert state.step(3600 + attempt, False, TIMING)
-        assert state.hearing == "answers"
+        assert state.reachability == "answers"
     state.doubt()
     state.step(7200, False, TIMING)
-    assert state.hearing == "answers"
+    assert state.reachability == "answers"
 
 
 def test_a_kernels_answer_excuses_silence_only_for_a_while():
     state = heard_state()
     state.knock_answered_at = 0.7
     until_given_up(state)
-    assert state.hearing == "mute"
+    assert state.reachability == "mute"
     state.step(10, True, TIMING)
-    assert state.hearing == "silent"
+    assert state.reachability == "silent"
 
 
 def test_a_peer_has_vanished_only_if_knocks_on_it_worked_before():
@@ -54,7 +54,7 @@ def test_a_peer_has_vanished_only_if_knocks_on_it_worked_before():
     assert not open_to_knocks.wants_trial_knock(30)
     for state in (filtered, open_to_knocks):
         until_given_up(state)
-        assert state.hearing == "silent"
+        assert state.reachability == "silent"
     assert (filtered.has_vanished, open_to_knocks.has_vanished) == (False, True)
 
 
@@ -65,7 +65,7 @@ def test_five_percent_of_loss_never_silences_a_peer():
         beat = now == beat_at
         beat_at += TIMING.interval * beat
         if state.step(now, beat, TIMING):
-            assert state.hearing == "answers"
+            assert state.reachability == "answers"
             if chance.random() < 0.95**2:
                 state.hear(now, lost_us=False)
             else:
@@ -74,9 +74,9 @@ def test_five_percent_of_loss_never_silences_a_peer():
 
 
 def test_peers_are_recalled_only_from_a_sound_file_of_this_node(tmp_path):
-    memory = Memory(node="a-1", assignment=Assignment("a", (PEER,), ("10.0.0.9",)))
-    keep(tmp_path, memory)
-    assert recall(tmp_path, "a-1") == memory
-    assert recall(tmp_path, "a-clone") == Memory(node="a-clone")
+    stored = PeerFile(node="a-1", assignment=Assignment("a", (PEER,), ("10.0.0.9",)))
+    save_peers(tmp_path, stored)
+    assert load_peers(tmp_path, "a-1") == stored
+    assert load_peers(tmp_path, "a-clone") == PeerFile(node="a-clone")
     (tmp_path / "peers.json").write_bytes(b'{"node": "a-1", "assi\xff')
-    assert recall(tmp_path, "a-1") == Memory(node="a-1")
+    assert load_peers(tmp_path, "a-1") == PeerFile(node="a-1")

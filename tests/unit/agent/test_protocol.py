@@ -46,7 +46,7 @@ def test_version_one_stays_readable(keys):
     assert unseal(content + sign(keys.signing, content), keys)[0] == PACKET
 
 
-def test_a_later_version_may_add_hearings_and_fields(keys):
+def test_a_later_version_may_add_reachabilities_and_fields(keys):
     body = PACKET.body[:-1] + b"\x63" + b"more"
     packet, _ = unseal(PACKET._replace(body=body).seal(keys.signing, version=2), keys)
     assert Statement.unpack(packet.body).peers == [(5, "silent")]

@@ -3,7 +3,7 @@
 import pytest
 
 from zonewatch.agent.gate.view_cache import ViewCache
-from zonewatch.agent.memory import Memory, recall
+from zonewatch.agent.peer_file import PeerFile, load_peers
 from zonewatch.daemon.agents.summary import NOTE, summary_in
 from zonewatch.kube.client.errors import refusal
 
@@ -26,6 +26,6 @@ def test_another_replicas_note_counts_as_none(content):
 def test_an_agent_starts_without_its_files(content, tmp_path, caplog):
     for name in ("peers.json", "gate.json"):
         (tmp_path / name).write_bytes(content)
-    assert recall(tmp_path, "a-1") == Memory(node="a-1")
+    assert load_peers(tmp_path, "a-1") == PeerFile(node="a-1")
     assert ViewCache(tmp_path).update.views == ()
     assert "peers.json" in caplog.text and "gate.json" in caplog.text

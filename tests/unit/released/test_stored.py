@@ -13,7 +13,7 @@ from tests.servers.receiver import Receiver
 from tests.servers.wrapper import Container
 from tests.unit.actions.pictures import World
 from tests.unit.sinks.samples import dispatching
-from zonewatch.agent import memory
+from zonewatch.agent import peer_file
 from zonewatch.agent.gate import view_cache
 from zonewatch.cli.recordings.reader import read_recording
 from zonewatch.config.settings import Settings
@@ -116,7 +116,7 @@ def test_a_quorum():
 
 
 def test_an_agents_peers_and_views(tmp_path, monkeypatch):
-    assert holds_all_of(as_json(memory.recall(STORED, "a-1")), stored("peers.json"))
+    assert holds_all_of(as_json(peer_file.load_peers(STORED, "a-1")), stored("peers.json"))
     (boot := tmp_path / "boot_id").write_text(stored("gate.json")["boot"])
     monkeypatch.setattr(view_cache, "_BOOT_ID", boot)
     shutil.copy(STORED / "gate.json", tmp_path)

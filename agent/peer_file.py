@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 _FILE = "peers.json"
 
 
-class Memory(msgspec.Struct, kw_only=True):
+class PeerFile(msgspec.Struct, kw_only=True):
     version: Literal[1] = 1
     node: str
     assignment: Assignment = Assignment()
@@ -31,23 +31,23 @@ def state_dir_of(settings: AgentSettings) -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "zonewatch/agent")
 
 
-def recall(directory: Path, node: str) -> Memory:
+def load_peers(directory: Path, node: str) -> PeerFile:
     path = directory / _FILE
     try:
-        memory = msgspec.json.decode(path.read_bytes(), type=Memory)
+        stored = msgspec.json.decode(path.read_bytes(), type=PeerFile)
     except FileNotFoundError:
-        return Memory(node=node)
+        return PeerFile(node=node)
     except (OSError, *UNREADABLE) as error:
         log.warning("starting without the peers in %s: %s", path, error)
-        return Memory(node=node)
+        return PeerFile(node=node)
     # A machine cloned from another's image brings that one's file.
-    return memory if memory.node == node else Memory(node=node)
+    return stored if stored.node == node else PeerFile(node=node)
 
 
-def keep(directory: Path, memory: Memory) -> None:
+def save_peers(directory: Path, stored: PeerFile) -> None:
     draft = directory / f"{_FILE}.new"
     try:
-        draft.write_bytes(msgspec.json.encode(memory))
+        draft.write_bytes(msgspec.json.encode(stored))
         draft.replace(directory / _FILE)
     except OSError as error:
         log.warning("cannot keep the peers in %s: %s", directory, error.strerror)
