@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from zonewatch.config.gate import HoldSettings
-from zonewatch.gate.protocol import Ask, Decision, Member, Message
+from zonewatch.gate.protocol import Ask, Decision, Member, Message, how_it_left
 
 _SILENCE = 10.0
 """A waiting member asks every few seconds. After a longer gap its story starts anew."""
@@ -44,7 +44,7 @@ class Holds:
         known = self._waiting.get(member.uid)
         if ask.latch == "cut":
             reason = "MemberLatched"
-            why = f"left with exit code {ask.exit_code}, and reaches no majority on its port"
+            why = f"{how_it_left(ask.exit_code)}, and reaches no majority on its port"
         elif decision.cut:
             reason, why = "MemberGated", f"is kept down: {decision.message}"
         else:

@@ -120,3 +120,8 @@ class Decision(Message, frozen=True):
     """A cut keeps the member down, so it must see a stable recovery first."""
     retry_after: float = 0.0
     """Set where asking again this soon is likely to succeed."""
+
+
+def how_it_left(exit_code: int) -> str:
+    """The wrapper latches -1 where it could not see the code."""
+    return "may have left a minority" if exit_code < 0 else f"left with exit code {exit_code}"

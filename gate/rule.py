@@ -9,7 +9,7 @@ from zonewatch.gate.attempt import Attempt, Probes, Question
 from zonewatch.gate.counting import cut_off, describe_reach, names, shortfall
 from zonewatch.gate.declaration import majority
 from zonewatch.gate.leaderless import no_leader, without_leader
-from zonewatch.gate.protocol import Ask, Decision, LatchPhase, Member, QuorumView
+from zonewatch.gate.protocol import Ask, Decision, LatchPhase, Member, QuorumView, how_it_left
 
 _LONGEST_GAP = 10.0
 """A waiting member asks at least this often."""
@@ -88,7 +88,7 @@ class StartRule:
             self._healed_at = now + _LONGEST_GAP
         question = attempt.question
         if question.latch and decision.reason in _LATCH_REASONS:
-            message = f"this member left with exit code {question.exit_code}: {decision.message}"
+            message = f"this member {how_it_left(question.exit_code)}: {decision.message}"
             return replace(decision, reason=_LATCH_REASONS[decision.reason], message=message)
         return decision
 

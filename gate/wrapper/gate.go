@@ -93,6 +93,9 @@ func (g *gate) try(query url.Values) answer {
 	}
 	if g.latch.ExitCode != 0 && decision.Permit == 0 {
 		left := fmt.Sprintf("this member left with exit code %d", g.latch.ExitCode)
+		if g.latch.ExitCode == unknownExit {
+			left = "this member may have left a minority"
+		}
 		return answer{Reason: "LatchBlind", Message: left + ", and no agent that can test its port answers"}
 	}
 	return decision

@@ -7,6 +7,9 @@ import (
 	"path/filepath"
 )
 
+// unknownExit is latched where the member may have left a minority, and nobody saw its exit code.
+const unknownExit = -1
+
 // latch remembers that the member left a minority, across restarts of its container.
 type latch struct {
 	Version  int `json:"version"`
@@ -20,7 +23,7 @@ func loadLatch(o options) *latch {
 	content, err := os.ReadFile(l.path)
 	if len(o.exitCodes) > 0 && err == nil && json.Unmarshal(content, l) != nil {
 		say("%s is damaged, so it counts as latched", l.path)
-		l.ExitCode = -1
+		l.ExitCode = unknownExit
 	}
 	return l
 }

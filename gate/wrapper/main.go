@@ -27,6 +27,8 @@ func main() {
 		}
 	case "run":
 		os.Exit(run(os.Args[2:]))
+	case "accompany":
+		accompany(os.Args[2:])
 	case "started":
 		if err := started(os.Args[2:]); err != nil {
 			fail(1, "%v", err)

@@ -77,6 +77,9 @@ func run(arguments []string) int {
 	}
 	child.Stdin, child.Stdout, child.Stderr = os.Stdin, os.Stdout, os.Stderr
 	child.Env = append(os.Environ(), "ZONEWATCH_GATE_URL="+gate.agent.address("/v1/may-start"))
+	if os.Getpid() == 1 && isS6Overlay(child.Path) {
+		fail(126, "cannot hand over to s6-overlay: %v", gate.handOver(child, arguments, opening, time.Since(began)))
+	}
 	if err := child.Start(); err != nil {
 		say("cannot start the command: %v", err)
 		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
@@ -84,23 +87,15 @@ func run(arguments []string) int {
 		}
 		return 126
 	}
-	if running, err := markRunning(o.directory, child.Process.Pid, time.Since(began)); err != nil {
-		say("cannot tell the startup probe that the command runs: %v", err)
-	} else {
-		defer running.Close()
-	}
+	mark := markRunning(o.directory, child.Process.Pid, time.Since(began))
+	defer mark.Close()
 
 	var killed atomic.Bool
-	go func() {
-		if expired, last := gate.watch(opening); expired {
-			say("stopping the member, which has not joined yet (%s): %s", last.Reason, last.Message)
-			killed.Store(true)
-			// A graceful end would leave it time to form a cluster.
-			_ = syscall.Kill(child.Process.Pid, syscall.SIGKILL)
-		} else if last.Joined {
-			say("joined: %s", last.Message)
-		}
-	}()
+	go gate.guard(opening, func() {
+		killed.Store(true)
+		// A graceful end would leave it time to form a cluster.
+		kill(child.Process.Pid)
+	})
 	code := supervise(child.Process.Pid, signals)
 	if o.exitCodes[code] || (killed.Load() && len(o.exitCodes) > 0) {
 		say("exit code %d means that this member was in a minority: latched", code)
@@ -112,6 +107,15 @@ func run(arguments []string) int {
 		}
 	}
 	return code
+}
+
+// kill ends the command at once. Process 1 is s6, which nobody in its container can send SIGKILL.
+func kill(pid int) {
+	if pid == 1 {
+		_ = syscall.Kill(pid, syscall.SIGABRT)
+	} else {
+		_ = syscall.Kill(pid, syscall.SIGKILL)
+	}
 }
 
 // supervise passes signals on and reaps orphans, as process 1 must, until the child ends.

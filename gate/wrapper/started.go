@@ -16,14 +16,17 @@ import (
 )
 
 // markRunning locks a file for as long as this process lives, so no mark outlives its container.
-func markRunning(directory string, child int, waited time.Duration) (*os.File, error) {
+func markRunning(directory string, child int, waited time.Duration) *os.File {
 	file, err := os.OpenFile(filepath.Join(directory, "running"), os.O_CREATE|os.O_WRONLY|os.O_TRUNC, 0o644)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		// Where the disk is full, the lock alone still tells that the command runs.
+		fmt.Fprintln(file, child, time.Now().UnixNano(), int64(waited))
+		err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX)
 	}
-	// Where the disk is full, the lock alone still tells that the command runs.
-	fmt.Fprintln(file, child, time.Now().UnixNano(), int64(waited))
-	return file, syscall.Flock(int(file.Fd()), syscall.LOCK_EX)
+	if err != nil {
+		say("cannot tell the startup probe that the command runs: %v", err)
+	}
+	return file
 }
 
 type running struct {
@@ -90,11 +93,11 @@ func started(arguments []string) error {
 		err = probeTCP(address, *timeout)
 	}
 	if err != nil && *limit > 0 && mark.age > *limit && mark.child > 0 {
-		ending := syscall.SIGTERM
 		if mark.age > *limit+*grace {
-			ending = syscall.SIGKILL
+			kill(mark.child)
+		} else {
+			_ = syscall.Kill(mark.child, syscall.SIGTERM)
 		}
-		_ = syscall.Kill(mark.child, ending)
 		return fmt.Errorf("ending the command, which failed its startup probe for %s: %w", *limit, err)
 	}
 	return err

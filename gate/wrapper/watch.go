@@ -2,6 +2,16 @@ package main
 
 import "time"
 
+// guard watches the started member, and calls stop if it must not go on.
+func (g *gate) guard(opening answer, stop func()) {
+	if expired, last := g.watch(opening); expired {
+		say("stopping the member, which has not joined yet (%s): %s", last.Reason, last.Message)
+		stop()
+	} else if last.Joined {
+		say("joined: %s", last.Message)
+	}
+}
+
 // watch asks each second whether the started member may go on. It returns false once the member
 // has joined, or true, with the reason, once the last permit has run out.
 func (g *gate) watch(opening answer) (bool, answer) {
@@ -24,10 +34,10 @@ func (g *gate) watch(opening answer) (bool, answer) {
 		case <-ended:
 		}
 	}
+	last, lastAskedAt := opening, time.Now()
 	go ask()
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
-	last, lastAskedAt := opening, time.Now()
 	deadline := lastAskedAt.Add(seconds(opening.Permit))
 	for last.Permit > 0 && !last.Joined {
 		expiry := time.After(time.Until(deadline))

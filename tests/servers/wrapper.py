@@ -8,7 +8,7 @@ import subprocess
 import sys
 
 from tests.servers.children import spawn
-from tests.servers.programs import CACHE, REPOSITORY, cache_lock, program
+from tests.servers.programs import CACHE, REPOSITORY, cache_lock, program, unavailable
 from tests.waiting import eventually
 
 SOURCE = REPOSITORY / "gate/wrapper"
@@ -60,6 +60,12 @@ class Container:
         command = command or (sys.executable, "-I", "-S", "-c", APPLICATION)
         call = [*self.call, *command]
         self.process = spawn(call, log, env=self.environment, start_new_session=True)
+        return self
+
+    def as_process_1(self):
+        self.call[:0] = [program("unshare"), "--pid", "--fork", "--kill-child"]
+        if subprocess.run([*self.call[:4], "true"], capture_output=True).returncode:
+            unavailable("a PID namespace", "run the tests as root")
         return self
 
     def kill(self):

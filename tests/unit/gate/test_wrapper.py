@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
-from tests.servers.programs import free_port
+from tests.servers.programs import free_port, program
 from tests.servers.wrapper import Container, wrapper
 from tests.waiting import eventually
 from zonewatch.agent.gate.server import question_of
@@ -178,3 +178,32 @@ def test_the_applications_own_startup_limit_still_ends_it(container):
     assert member.process.poll() is None
     member.probe("--limit=1ns", "--grace=1h", "--", "/bin/false")
     assert member.process.wait(60) == 143
+
+
+@pytest.fixture
+def s6_init(tmp_path):
+    """The real s6 with one service, behind the check that s6-overlay's /init makes."""
+    scripts = {
+        "init": '[ $$ = 1 ] || { echo "s6-overlay-suexec: not process 1"; exit 100; }\n'
+        f"exec {program('s6-svscan')} {tmp_path}/services",
+        "services/member/run": 'echo "application started"; exec sleep 600',
+    }
+    for name, text in scripts.items():
+        (script := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        script.write_text(f"#!/bin/sh\n{text}\n")
+        script.chmod(0o755)
+    return str(tmp_path / "init")
+
+
+def test_s6_overlay_is_process_1_and_is_still_watched_and_latched(agent, container, s6_init):
+    agent.answer = OPEN | {"permit": 3600}
+    member = container("--exit-codes=42", f"--port={free_port()}").as_process_1()
+    member.start(s6_init).until_started()
+    eventually(lambda: member.probe().returncode == 0, "the startup probe to pass")
+    eventually(lambda: agent.queries[-1]["started"] == "true", "the watch")
+    assert len({query["run"] for query in agent.queries}) == 1
+
+    agent.answer = SHUT | {"permit": 0.1}
+    member.until("has not joined yet (Minority): alone").process.wait(60)
+    assert not member.start(s6_init).until("waiting").started
+    assert question_of(agent.queries[-1], 0).latch == "cut"
