@@ -14,6 +14,7 @@ from zonewatch.detectors.lifecycle import PROBES_FAILED
 from zonewatch.detectors.maintenance_signals import is_shut_down
 from zonewatch.detectors.picture import NodeView, Picture
 from zonewatch.gate.declaration import majority
+from zonewatch.kube.objects.nodes import Node
 
 PROOF_LASTS = 30.0
 """Somebody may power the node on again, so an older verification is repeated before use."""
@@ -88,7 +89,7 @@ class FenceAction:
         return (view.state in _LOST or planned) and is_silent(view, picture, self.settings.after)
 
     def cloud_proves_off(self, view: NodeView) -> bool:
-        return is_shut_down(view.node) and cloud_is_trusted(view, self.settings)
+        return is_shut_down(view.node) and cloud_is_trusted(view.node, self.settings)
 
     def has_proof(self, view: NodeView, picture: Picture, now: float) -> bool:
         if not self.is_lost(view, picture):
@@ -186,8 +187,8 @@ def is_out_of_service_by_us(view: NodeView) -> bool:
     return carries(view.node, OUT_OF_SERVICE) and is_ours(view.node, OUT_OF_SERVICE)
 
 
-def cloud_is_trusted(view: NodeView, settings: FenceSettings) -> bool:
-    provider = view.node.spec.provider_id.partition(":")[0]
+def cloud_is_trusted(node: Node, settings: FenceSettings) -> bool:
+    provider = node.spec.provider_id.partition(":")[0]
     return settings.machines_never_suspend or provider in _OFF_MEANS_OFF
 
 

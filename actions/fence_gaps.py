@@ -16,7 +16,7 @@ def fence_gaps(picture: Picture, settings: FenceSettings) -> Iterator[Gap]:
         yield from _power_off_gaps(picture, settings)
         return
     views = picture.nodes.values()
-    if doubted := [view for view in views if not cloud_is_trusted(view, settings)]:
+    if doubted := [view for view in views if not cloud_is_trusted(view.node, settings)]:
         yield (
             f"{len(doubted)} of {len(views)} nodes can never be fenced, such as {doubted[0].name}:"
             " the cloud's shutdown taint is the only proof that is set up",

@@ -5,13 +5,13 @@ from collections.abc import Collection, Iterator, Sequence
 from zonewatch.analysis.explain.eviction import eviction_of
 from zonewatch.analysis.explain.explanation import Fate, PodFate, Remark
 from zonewatch.analysis.explain.node_controller import Forecast
-from zonewatch.analysis.workloads.health import has_taint
+from zonewatch.analysis.workloads.health import has_taint, is_off_for_good
 from zonewatch.analysis.workloads.pods import PodSummary
 from zonewatch.analysis.workloads.scheduling import Obstacle, homeless
 from zonewatch.analysis.workloads.survey import Survey
 from zonewatch.analysis.workloads.times import shown
 from zonewatch.analysis.workloads.wording import counted, listed
-from zonewatch.kube.objects.well_known import OUT_OF_SERVICE_TAINT, POWERED_OFF_TAINTS
+from zonewatch.kube.objects.well_known import OUT_OF_SERVICE_TAINT
 
 
 def fates(forecast: Forecast, pods: Sequence[PodSummary]) -> Iterator[PodFate]:
@@ -44,7 +44,7 @@ def _fate(
         return "never moves", f"its {kind} replaces it only once it is evicted"
     if obstacle:
         return "nowhere to go", obstacle.why
-    beside = "" if node and has_taint(node, *POWERED_OFF_TAINTS) else ", which may run beside it"
+    beside = "" if node and is_off_for_good(node) else ", which may run beside it"
     return "moves", f"its {kind} starts a replacement{beside}"
 
 

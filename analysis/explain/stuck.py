@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from zonewatch.analysis.explain.eviction import when
 from zonewatch.analysis.explain.explanation import ForceDelete
-from zonewatch.analysis.workloads.health import has_taint
+from zonewatch.analysis.workloads.health import is_off_for_good
 from zonewatch.analysis.workloads.pods import DEFAULT_SCHEDULER, PodSummary
 from zonewatch.analysis.workloads.scheduling import Scheduler
 from zonewatch.analysis.workloads.survey import Survey
 from zonewatch.analysis.workloads.wording import listed
 from zonewatch.detectors.conditions import seconds_of
-from zonewatch.kube.objects.well_known import POWERED_OFF_TAINTS
+from zonewatch.detectors.maintenance_signals import is_shut_down
 
 
 def why_stuck(survey: Survey, pod: PodSummary, now: float | None) -> str | None:
@@ -89,7 +89,7 @@ def force_delete(survey: Survey, pod: PodSummary) -> ForceDelete:
         return ForceDelete(True, f"it never ran.{held}")
     if pod.finished and pod.node not in survey.lost:
         return ForceDelete(True, f"its containers have ended.{held}")
-    if node and has_taint(node, *POWERED_OFF_TAINTS):
+    if node and is_off_for_good(node):
         return ForceDelete(True, f"{pod.node} is marked as powered off.{held}")
     stakes = []
     if pod.keeps_identity:
@@ -105,6 +105,8 @@ def force_delete(survey: Survey, pod: PodSummary) -> ForceDelete:
             f" the application can bear one copy more.{held}",
         )
     advice = "Let its kubelet stop it"
-    if node is None or pod.node in survey.lost:
+    if node and is_shut_down(node):
+        advice = f"Check first that {pod.node} is powered off, and not suspended"
+    elif node is None or pod.node in survey.lost:
         advice = f"Power {pod.node} off first, and check that it is off"
     return ForceDelete(False, f"it may still be running: {listed(stakes)}. {advice}.")

@@ -145,7 +145,8 @@ def test_volumes_and_services_of_a_lost_node():
     ("kind", "taints", "safe"),
     [
         ("StatefulSet", [], False),
-        ("StatefulSet", [{"key": "node.cloudprovider.kubernetes.io/shutdown"}], True),
+        ("StatefulSet", [{"key": "node.cloudprovider.kubernetes.io/shutdown"}], False),
+        ("StatefulSet", [{"key": "node.kubernetes.io/out-of-service"}], True),
         ("Deployment", [], True),
     ],
 )
