@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 from aiohttp import web
 
+from zonewatch.common.listener import listen
 from zonewatch.config.errors import ZonewatchError
 from zonewatch.config.gate import AdmissionSettings
 from zonewatch.daemon.admission import self_check
@@ -17,6 +18,7 @@ Handler = Callable[[dict[str, Any]], Awaitable[dict[str, Any]]]
 """Takes an AdmissionReview's `request`, and returns its `response`."""
 
 _LARGEST_REVIEW = 8 << 20
+_MOST_CONNECTIONS = 1024
 
 
 class AdmissionServer:
@@ -39,11 +41,12 @@ class AdmissionServer:
         await runner.setup()
         try:
             address, port = self._settings.address or None, self._settings.port
-            site = web.TCPSite(runner, address, port, ssl_context=self._certificate.context)
             try:
-                await site.start()
+                listeners = listen(address, port, _MOST_CONNECTIONS)
             except OSError as error:
                 raise ZonewatchError(f"gate.admission.port {port}: {error}") from None
+            for listener in listeners:
+                await web.SockSite(runner, listener, ssl_context=self._certificate.context).start()
             await self._certificate.run()
         finally:
             await runner.cleanup()
