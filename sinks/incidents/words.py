@@ -102,8 +102,12 @@ def evidence(item: Mapping[str, Any]) -> str:
         case {"source": "probes", "reportedBy": zone, "witnesses": count} if count:
             way = f" from {item['from']} to {item['to']}" if "from" in item else ""
             return f"probes{way} fail, as seen by {agents(count)} in {zone}"
-        case {"source": "probes", "reportedBy": _} | {"source": "replicas"}:
-            return ""
+        case {"source": "probes", "reportedBy": _} | {"source": "replicas" | "fence" | "outbox"}:
+            return ""  # The message says it all.
+        case {"source": "gate", "pod": pod, "zone": zone}:
+            return f"reported by the gate of {pod}, in zone {zone}"
+        case {"source": "zone", "zone": zone, "state": state}:
+            return f"its zone {zone} is {state}"
         case {"source": "probes", "witnesses": count, "direction": _}:
             return f"measured by {agents(count)}"
         case {"source": "nodes", "unreachable": lost, "degraded": unwell, "nodes": nodes}:
