@@ -92,13 +92,17 @@ class App:
             if kube and settings.ha.enabled
             else Leadership(settings, identity, clock, publisher)
         )
+        self.history: History = History(self.leadership, self.bus)
+        self._archive: Archive | None = None
+        if kube:
+            self._add_archive(kube)
         subjects = Subjects(settings.cluster, identity)
-        self.controller = Controller(self.cluster, self.leadership, publisher, subjects, clock)
+        self.controller = Controller(
+            self.cluster, self.leadership, publisher, subjects, clock, self.history.recoveries
+        )
         drops = DropReporter(settings.cluster, self.leadership, outbox.cursors.dropped, clock.now)
         self.leader_only.append(drops.run)
         self._counters.append(drops.counters)
-        self.history: History = History(self.leadership, self.bus)
-        self._archive: Archive | None = None
 
         self.shifts = ShiftState(settings.actions.shift)
         self._starting: Callable[[], bool] = lambda: False
@@ -108,7 +112,6 @@ class App:
             self._counters.append(watches.counters)
             self.always += [watches.run, self.controller.run, self._announce_readiness, tidy_memory]
             self._add_agents_and_actions(kube)
-            self._add_archive(kube)
             if settings.ha.enabled:
                 self._add_resources(kube)
         self._add_telemetry_and_web(kube)

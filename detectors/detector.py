@@ -1,7 +1,7 @@
 """The detector: watch frames and time go in, transitions come out."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from zonewatch.config.detection import DetectionSettings
@@ -20,6 +20,7 @@ from zonewatch.detectors.transitions import Transition
 from zonewatch.detectors.verdicts.agents import MeshEvidence
 from zonewatch.detectors.verdicts.cluster import ClusterEvaluator
 from zonewatch.detectors.verdicts.context import Context
+from zonewatch.detectors.verdicts.incidents import IncidentMatcher, Recovery
 from zonewatch.detectors.verdicts.links import LinkEvaluator
 from zonewatch.detectors.verdicts.nodes import NodeEvaluator
 from zonewatch.detectors.verdicts.observer import ObserverEvaluator
@@ -100,8 +101,14 @@ class Detector:
         emitted, context.emitted = context.emitted, []
         return emitted
 
-    def restore(self, published: Sequence[Transition], now: float) -> None:
-        """Continue from what receivers last heard of each open subject; all others are at rest."""
+    def restore(
+        self, published: Sequence[Transition], now: float, recoveries: Iterable[Recovery] = ()
+    ) -> None:
+        """Continue from what receivers last heard of each open subject; all others are at rest.
+
+        A relapse soon after one of the `recoveries` continues its incident.
+        """
+        self._context.incidents = IncidentMatcher(recoveries)
         if self.picture.synced:
             self._context.now = now
             restore_verdicts(self._context, published, self._cluster, self._links)
@@ -119,7 +126,7 @@ class Detector:
             self._registry.drop_zone(name)
         self._registry.note_early_events()
         if self._to_restore is not None:
-            self.restore(self._to_restore, now)
+            restore_verdicts(self._context, self._to_restore, self._cluster, self._links)
             self._to_restore = None
 
     def _evaluate(self, now: float) -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
@@ -12,6 +12,7 @@ from zonewatch.daemon.core.publisher import Publisher
 from zonewatch.daemon.core.subjects import NEXT_BLINDNESS, Subjects
 from zonewatch.daemon.core.view import ClusterView
 from zonewatch.detectors.transitions import Transition
+from zonewatch.detectors.verdicts.incidents import Recovery
 
 
 class Controller:
@@ -22,12 +23,14 @@ class Controller:
         publisher: Publisher,
         subjects: Subjects,
         clock: Clock,
+        recoveries: Callable[[], Sequence[Recovery]],
     ) -> None:
         self._cluster = cluster
         self._leadership = leadership
         self._publisher = publisher
         self._subjects = subjects
         self._clock = clock
+        self._recoveries = recoveries
         blind = publisher.published.last(subjects.observer)
         leadership.notes[NEXT_BLINDNESS] = blind.incident if blind else secrets.token_hex(8)
         if leadership.leading:
@@ -72,12 +75,15 @@ class Controller:
         return transition
 
     def _seems_isolated(self) -> bool:
-        """Whether it is likely that another replica can still see the cluster, and tell of it."""
+        """Whether it is likely that another replica can tell people what is wrong."""
         identity, mesh = self._leadership.identity, self._cluster.mesh
         others = [peer for peer in self._leadership.peers() if peer.identity != identity]
+        if any(peer.leading for peer in others):
+            return True
         if mesh and mesh.agents_heard:
             return bool(others) and not mesh.hears_majority
-        return any(peer.leading for peer in others)
+        return self._leadership.alone
 
     def _restore(self, published: Sequence[Transition]) -> None:
-        self._cluster.detector.restore(self._subjects.inward(published), self._clock.now())
+        still_open = self._subjects.inward(published)
+        self._cluster.detector.restore(still_open, self._clock.now(), self._recoveries())

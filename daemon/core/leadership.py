@@ -37,6 +37,8 @@ class Leadership:
         """Short texts that the other replicas see in `ReplicaStatus.notes`."""
         self.fit = True
         """While False, this replica gives up the Lease and does not ask for it."""
+        self.alone = False
+        """It has lost the API, and reaches none of the other replicas either."""
         self._settings = settings
         self._clock = clock
         self._publisher = publisher

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from zonewatch.common.tasks import run_together
 from zonewatch.config.settings import Settings
+from zonewatch.config.web import split_address
 from zonewatch.daemon.core.clock import Clock
 from zonewatch.daemon.core.leadership import Leadership, ReplicaStatus, TakeOver
 from zonewatch.daemon.core.publisher import Publisher
@@ -16,6 +17,7 @@ from zonewatch.daemon.ha import journal_format
 from zonewatch.daemon.ha.election import Election
 from zonewatch.daemon.ha.journal import JournalTerm, SupersededError
 from zonewatch.daemon.ha.journal_format import JournalConfigMap, NewerJournalError
+from zonewatch.daemon.ha.reachability import is_reachable
 from zonewatch.daemon.ha.replica_lease import ReplicaLease
 from zonewatch.detectors.events import Event
 from zonewatch.detectors.open_transitions import OpenTransitions
@@ -30,6 +32,7 @@ from zonewatch.sinks.dispatcher import Dispatcher
 log = logging.getLogger(__name__)
 
 _LOOK_EVERY = 0.1
+_API_SILENCE = 3.0
 
 
 class ElectedLeadership(Leadership):
@@ -103,6 +106,7 @@ class ElectedLeadership(Leadership):
             self._stored.run(),
             self._replica_lease.run(self.notes),
             self._election.run(),
+            self._look_for_the_others(),
             self._lead_when_elected(take_over),
         )
 
@@ -144,6 +148,19 @@ class ElectedLeadership(Leadership):
         log.info("leading, with %d open entries in the journal", len(journal.published.entries))
         take_over(journal.published.open_transitions())
         await journal.run()
+
+    async def _look_for_the_others(self) -> None:
+        """Tells a cut around this replica from an outage of the API, which all replicas meet."""
+        listen = self._settings.web.listen
+        while True:
+            await asyncio.sleep(1)
+            peers, now = self.peers(), self._clock.now()
+            others = [one.address for one in peers if one.address and one.identity != self.identity]
+            if listen and others and all(now - one.heard_at > _API_SILENCE for one in peers):
+                tries = (is_reachable(address, split_address(listen)[1]) for address in others)
+                self.alone = not any(await asyncio.gather(*tries))
+            else:
+                self.alone = False
 
     async def _until_the_term_ends(self) -> None:
         while self._election.holding and self._election.term == self._term:

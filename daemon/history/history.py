@@ -11,6 +11,7 @@ from zonewatch.daemon.core.bus import ActionRecord, EventBus
 from zonewatch.daemon.core.leadership import Leadership
 from zonewatch.detectors.events import Event
 from zonewatch.detectors.transitions import CLOSING, Transition
+from zonewatch.detectors.verdicts.incidents import Recovery
 from zonewatch.sinks.incidents import record
 from zonewatch.sinks.incidents.record import ActionStep, Incident, Step, is_false_alarm
 from zonewatch.sinks.record import REPLICA_GONE
@@ -65,6 +66,14 @@ class History:
         """Also the open ones for which there is no room."""
         still_open = self._open()
         return self._listing(self._entries.keys() | still_open.keys(), still_open)
+
+    def recoveries(self) -> list[Recovery]:
+        return [
+            Recovery(record.seconds(step.time), step.subject, id)
+            for id, entry in self._entries.items()
+            for step in entry.steps
+            if step.state == "recovered"
+        ]
 
     def note_what_is_open(self) -> None:
         """It may have begun before there was a history."""

@@ -1,6 +1,7 @@
 """Which incident a subject joins when its trouble begins: one cause gives one incident."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from zonewatch.config.detection import DetectionSettings
 from zonewatch.config.vocabulary import Scope
@@ -17,9 +18,15 @@ _CUT = ("partitioned", "recovering")
 _TAKES_ITS_NODES = (lifecycle.NODES_LOST, lifecycle.CONTROL_PLANE_UNREACHABLE)
 
 
+class Recovery(NamedTuple):
+    time: float
+    subject: str
+    incident: str
+
+
 class IncidentMatcher:
-    def __init__(self) -> None:
-        self._recovered: dict[str, Transition] = {}
+    def __init__(self, recoveries: Iterable[Recovery] = ()) -> None:
+        self._recovered = {one.subject: one for one in sorted(recoveries)}
         """By subject, oldest first."""
 
     def note(self, transition: Transition, settings: DetectionSettings) -> None:
@@ -27,7 +34,8 @@ class IncidentMatcher:
             return
         recovered = self._recovered
         recovered.pop(transition.subject, None)
-        recovered[transition.subject] = transition
+        recovery = Recovery(transition.time, transition.subject, transition.incident)
+        recovered[transition.subject] = recovery
         while not _is_recent(oldest := next(iter(recovered.values())), transition.time, settings):
             del recovered[oldest.subject]
 
@@ -46,7 +54,7 @@ class IncidentMatcher:
         return last.incident if last and _is_recent(last, since, settings) else ""
 
 
-def _is_recent(recovery: Transition, now: float, settings: DetectionSettings) -> bool:
+def _is_recent(recovery: Recovery, now: float, settings: DetectionSettings) -> bool:
     return now - recovery.time <= RELAPSE_WITHIN * settings.stable_for
 
 

@@ -12,6 +12,11 @@ spec:
   ingress:
     - ports: [{port: 8080}]
       from: {{- toYaml (.Values.networkPolicy.webFrom | default (list (dict "namespaceSelector" dict))) | nindent 8 }}
+    # A replica that has lost the API tries whether it still reaches the others.
+    - ports: [{port: 8080}]
+      from:
+        - podSelector:
+            matchLabels: {{- include "zonewatch.selector" "controller" | nindent 14 }}
     {{- if include "zonewatch.enabled" (list . "agents") }}
     {{- $port := dig "agents" "controller-port" 7947 .Values.settings }}
     - ports: [{port: {{ $port }}, protocol: UDP}, {port: {{ $port }}, protocol: TCP}]

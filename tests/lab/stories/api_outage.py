@@ -2,7 +2,9 @@
 
 import time
 
-from tests.lab import promises
+from tests.lab import layout, promises
+from tests.lab.stories import _slack
+from tests.servers.receiver import Receiver
 
 TIDY = True
 OUTAGE = 60
@@ -11,7 +13,13 @@ AFTERMATH = 50
 
 
 def play(lab, story):
-    lab.install()
+    with Receiver(address=layout.OBSERVER) as slack:
+        lab.install(_slack.settings(slack))
+        _lose_the_quorum(lab, story)
+        _slack.expect(story, slack, "is blind", "[RESOLVED]")
+
+
+def _lose_the_quorum(lab, story):
     story.never("a verdict", lambda: story.events(state=promises.VERDICTS))
     story.never("a write to a Node", lambda: story.changes(ours=True))
     promises.in_order(story)

@@ -1,14 +1,22 @@
 """Our leader, etcd's and the controller manager's are all in the zone that is cut off."""
 
-from tests.lab import promises
+from tests.lab import layout, promises
 from tests.lab.lab import QUICK_RECOVERY
 from tests.lab.layout import nodes_in
+from tests.lab.stories import _slack
+from tests.servers.receiver import Receiver
 
 TIDY = True
 
 
 def play(lab, story):
-    lab.install(QUICK_RECOVERY)
+    with Receiver(address=layout.OBSERVER) as slack:
+        lab.install(QUICK_RECOVERY | _slack.settings(slack))
+        _cut_and_heal(lab, story)
+        _slack.expect(story, slack, "Zone c is partitioned", "Zone c has recovered")
+
+
+def _cut_and_heal(lab, story):
     lab.leaders.move_all("c")
     old = lab.leaders.zonewatch()
     leaders = (old.zone, lab.leaders.etcd(), lab.leaders.controller_manager())

@@ -55,6 +55,17 @@ def test_a_cut_with_agents_is_one_story_with_its_taint_and_the_lifting():
     assert list(told["confidence"]) == ["confirmed"]
 
 
+def test_a_relapse_keeps_its_incident_across_a_change_of_leader():
+    with Scene({"a": 3, "b": 3, "c": 3}, {"agents": {"enabled": True}}) as scene:
+        scene.announce("c", incident="the-former-leaders")
+        scene.announce("c", "recovered", previous="recovering", incident="the-former-leaders")
+        scene.call(scene.app.controller.take_over, [])
+        scene.cut = {pair for other in "ab" for pair in ((other, "c"), ("c", other))}
+        scene.play(10)
+        [incident] = scene.get("/v1/incidents")["incidents"]
+    assert (incident["id"], incident["open"]) == ("the-former-leaders", True)
+
+
 def test_pages_reach_every_incident_once():
     with Scene({"a": 1, "b": 1}) as scene:
         for number in range(60):
