@@ -45,7 +45,6 @@ class Cluster:
         self.machines = {}
         self.faults = Counter()
         self.outages = 0
-        self.outage_began = -inf
         self.slow_share = 0.0
         """The share of renewals that packet loss delays by up to 3 s."""
         self.link_cut_until = {}
@@ -108,8 +107,6 @@ class Cluster:
         self._refresh(hang)
 
     def begin_outage(self):
-        if not self.outages:
-            self.outage_began = self.now
         self.outages += 1
 
     def end_outage(self, hang=0.0, share=1.0):

@@ -23,8 +23,7 @@ class Observer:
         self.report_loss = 0.0
         self.disturbed_until = cluster.now
         self.blinded_until = -inf
-        # One that starts in an outage is as blind as one that watched it begin.
-        self.heard_at = cluster.outage_began if cluster.outages else cluster.now
+        self.heard_at = cluster.now
         self._backlog = deque()
         self._stalled_until = -inf
         self._speed = inf
