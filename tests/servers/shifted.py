@@ -27,11 +27,13 @@ _KINDS = re.compile(r"ServiceAccount|.*Role.*|.*Admission.*|Mutating.*")
 class Shifted:
     """The controller runs under the chart's account, so its RBAC and policies are in force."""
 
-    def __init__(self, cluster, directory, shift=None, lease_seconds=8, controller_flags=()):
+    def __init__(
+        self, cluster, directory, shift=None, lease_seconds=8, controller_flags=(), dry_run=False
+    ):
         self.cluster, self.api, self.directory = cluster, cluster.api, directory
         self.kubelets = Kubelets(cluster.api, lease_seconds)
         self.port, self._webhook_port = free_port(), free_port()
-        self._actions = {"shift": {"enabled": True, **(shift or {})}}
+        self._actions = {"shift": {"enabled": True, **(shift or {})}, "dry-run": dry_run}
         self._controller_flags = controller_flags
         self._addresses = (f"10.1.{n // 250}.{n % 250 + 1}" for n in itertools.count())
 
@@ -53,7 +55,8 @@ class Shifted:
             kubeconfig = self.cluster.kubeconfig_for(self.token)
             self.controller = Daemon(self.directory / "controller", kubeconfig, self._settings())
             stack.enter_context(self.controller).until_ready()
-            eventually(lambda: "is installed" in self.run("doctor").stdout, "the certificate")
+            if not self._actions["dry-run"]:
+                eventually(lambda: "is installed" in self.run("doctor").stdout, "the certificate")
             self._stack = stack.pop_all()
         return self
 

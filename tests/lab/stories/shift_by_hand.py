@@ -1,4 +1,4 @@
-"""An operator shifts a healthy zone and ends that. No request fails, also through Traefik."""
+"""An operator shifts a healthy zone and ends that, also by an uninstall. No request fails."""
 
 import time
 
@@ -39,6 +39,11 @@ def play(lab, story):
         story.expect("its endpoints are back", lambda: traffic.ready() == set(WORKERS), 10)
         story.expect("CoreDNS has c again", lambda: "c" in traffic.zones_in_dns(), 5)
         story.expect("so has Traefik", lambda: "c" in zones("ingress"), 10)
+
+        lab.zonewatch("shift", "c", "--for", "10m", "--reason", "until the uninstall")
+        lab.helm("uninstall", "zonewatch")
+        story.expect("an uninstall gives them back", lambda: traffic.ready() == set(WORKERS), 10)
+        story.expect("and traffic returns", lambda: "c" in zones("new"), 10)
         span = time.time() - start
         for stream in (*STREAMS, "inside"):
             requests = traffic.over(stream, start, span)

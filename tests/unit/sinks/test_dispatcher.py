@@ -1,5 +1,6 @@
 import asyncio
 import json
+import time
 
 import pytest
 
@@ -7,7 +8,7 @@ from tests.servers.receiver import Receiver
 from tests.unit.sinks.samples import deliver, dispatching, event, events, ids, publish
 from tests.waiting import soon
 from zonewatch.config.errors import InputError
-from zonewatch.config.sinks import FilterSettings
+from zonewatch.config.sinks import FilterSettings, SinkSettings
 from zonewatch.sinks.base import RefusedError, Sink
 from zonewatch.sinks.filters import matches
 from zonewatch.sinks.outbox.cursors import BOTH_LANES
@@ -222,3 +223,20 @@ async def test_a_flood_of_events_does_not_stop_the_tidying():
             return oldest > 1
 
         assert await soon(first_is_gone_amid_more, "the tidying", every=0.005)
+
+
+async def test_a_sink_that_is_dead_for_a_day_gets_all_and_holds_up_nobody(tmp_path, receiver):
+    day = 86400
+    tries_a_day = day / SinkSettings().retry.longest
+    with Receiver() as dead:
+        dead.stop()
+        hooks = [{"name": "well", "url": receiver.url}, {"name": "dead", "url": dead.url}]
+        at_once = {"first": 1e-6, "longest": 1e-6}
+        async with dispatching(tmp_path, webhooks=hooks, retry=at_once) as dispatcher:
+            hourly = [event(time=time.time() - ago) for ago in range(day, 0, -3600)]
+            publish(dispatcher, hourly)
+            await soon(lambda: ids(receiver.events) == ids(hourly), "the sink that is well")
+            await soon(lambda: dispatcher.status()[1].failures > tries_a_day, "a day's tries")
+            dead.start()
+            assert await dispatcher.drain(90)
+        assert ids(dead.events) == ids(receiver.events) == ids(hourly)
