@@ -109,10 +109,10 @@ func run(arguments []string) int {
 	return code
 }
 
-// kill ends the command at once. Process 1 is s6, which nobody in its container can send SIGKILL.
+// kill ends the command at once.
 func kill(pid int) {
 	if pid == 1 {
-		_ = syscall.Kill(pid, syscall.SIGABRT)
+		killS6()
 	} else {
 		_ = syscall.Kill(pid, syscall.SIGKILL)
 	}

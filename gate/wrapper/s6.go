@@ -68,10 +68,23 @@ func accompany(arguments []string) {
 		go gate.rehearse(0)
 	}
 	go gate.guard(state.Opening, func() {
-		// The scripts that run before s6 do not hear the signal.
-		for range time.Tick(20 * time.Millisecond) {
-			kill(1)
-		}
+		killS6()
+		// s6 waits for all its children, this one too.
+		os.Exit(0)
 	})
 	gate.agent.takeOrders()
+}
+
+// killS6 ends the container from inside, where nobody can send SIGKILL to process 1.
+func killS6() {
+	// Until its start-up scripts have become s6-svscan, no service runs.
+	for {
+		if name, _ := os.ReadFile("/proc/1/comm"); string(name) == "s6-svscan\n" {
+			break
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+	// It would restart the services a second later. SIGABRT makes it exit instead.
+	_ = syscall.Kill(-1, syscall.SIGKILL)
+	_ = syscall.Kill(1, syscall.SIGABRT)
 }

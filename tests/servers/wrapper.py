@@ -63,9 +63,10 @@ class Container:
         return self
 
     def as_process_1(self):
-        self.call[:0] = [program("unshare"), "--pid", "--fork", "--kill-child"]
-        if subprocess.run([*self.call[:4], "true"], capture_output=True).returncode:
+        unshare = [program("unshare"), "--pid", "--mount-proc", "--kill-child"]
+        if subprocess.run([*unshare, "true"], capture_output=True).returncode:
             unavailable("a PID namespace", "run the tests as root")
+        self.call[:0] = unshare
         return self
 
     def kill(self):

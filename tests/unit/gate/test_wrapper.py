@@ -182,11 +182,15 @@ def test_the_applications_own_startup_limit_still_ends_it(container):
 
 @pytest.fixture
 def s6_init(tmp_path):
-    """The real s6 with one service, behind the check that s6-overlay's /init makes."""
+    """The real s6 with one service, behind the check that s6-overlay's /init makes.
+
+    Like s6-overlay, it ends only once all its children have.
+    """
     scripts = {
         "init": '[ $$ = 1 ] || { echo "s6-overlay-suexec: not process 1"; exit 100; }\n'
         f"exec {program('s6-svscan')} {tmp_path}/services",
         "services/member/run": 'echo "application started"; exec sleep 600',
+        "services/.s6-svscan/finish": f"exec {program('execlineb')} -c 'wait {{ }}'",
     }
     for name, text in scripts.items():
         (script := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
