@@ -5,6 +5,7 @@ from typing import Any
 
 from zonewatch.gate import declaration as declared
 from zonewatch.gate.declaration import Declaration, DeclarationError
+from zonewatch.kube.objects.well_known import EVICTABLE_VOLUMES
 
 Object = dict[str, Any]
 
@@ -12,7 +13,6 @@ DIRECTORY = "/zonewatch-gate"
 WRAPPER = f"{DIRECTORY}/zonewatch-gate"
 WRAPPER_IN_IMAGE = "/usr/local/bin/zonewatch-gate"
 _DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
-_EVICTABLE_VOLUMES = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
 _PROXIES = {
     *("istio-proxy", "linkerd-proxy", "kuma-sidecar", "consul-dataplane", "envoy-sidecar"),
     *("envoy", "nginx-mesh-sidecar", "daprd"),
@@ -75,10 +75,10 @@ def with_gate(original: Object, image: str, agent_port: int) -> Object:
     _append(spec, "initContainers", _installer(image, container, spec, dict(mount)))
 
     metadata["labels"][declared.INJECTED] = "v2"
-    # Otherwise the autoscaler would take the emptyDir for data, and never empty the node.
-    evictable = metadata["annotations"].get(_EVICTABLE_VOLUMES)
+    # Otherwise a drain would take the emptyDir for data, and never empty the node.
+    evictable = metadata["annotations"].get(EVICTABLE_VOLUMES)
     volumes = [evictable, declared.INIT_CONTAINER]
-    metadata["annotations"][_EVICTABLE_VOLUMES] = ",".join(filter(None, volumes))
+    metadata["annotations"][EVICTABLE_VOLUMES] = ",".join(filter(None, volumes))
     return pod
 
 

@@ -845,6 +845,7 @@ spec:
         app.kubernetes.io/component: controller
       annotations:
         zonewatch.io/settings-checksum: "9159c76b534086982db750ab58cda2f67e930a52fa9b23eee64813c4fc494f6e"
+        cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: state,tmp
     spec:
       # A Service's variables would read as settings.
       enableServiceLinks: false

@@ -912,6 +912,7 @@ spec:
         app.kubernetes.io/component: controller
       annotations:
         zonewatch.io/settings-checksum: "50c41004a61c2d3089a3924f411e71f9075dc3e24482c7ebcf571da8c7ccf1ec"
+        cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: state,tmp
     spec:
       # A Service's variables would read as settings.
       enableServiceLinks: false

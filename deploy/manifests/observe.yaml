@@ -711,6 +711,7 @@ spec:
         app.kubernetes.io/component: controller
       annotations:
         zonewatch.io/settings-checksum: "f1b332afec54768a3c28bece774287a5e849889ab18723a7001d46eafad3b69b"
+        cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: state,tmp
     spec:
       # A Service's variables would read as settings.
       enableServiceLinks: false

@@ -720,6 +720,7 @@ spec:
         app.kubernetes.io/component: controller
       annotations:
         zonewatch.io/settings-checksum: "a2c6cfc2626d9269c256142bda90d99b295bc2f9509691e314cdd3dcafd8fabf"
+        cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: state,tmp
     spec:
       # A Service's variables would read as settings.
       enableServiceLinks: false

@@ -6,9 +6,9 @@ from zonewatch.kube.objects.meta import ApiStruct, Condition, OwnedMeta, Present
 from zonewatch.kube.objects.quantities import Quantities
 from zonewatch.kube.objects.scheduling import Affinity, Spread
 from zonewatch.kube.objects.taints import Taint, Toleration, toleration_for
+from zonewatch.kube.objects.well_known import EVICTABLE_VOLUMES
 
 PODS = "/api/v1/pods"
-_GATE_VOLUME = "zonewatch-gate"
 
 
 class Resources(ApiStruct):
@@ -127,6 +127,7 @@ class Pod(ApiStruct):
 
     @property
     def has_empty_dir(self) -> bool:
-        """Whether an eviction would erase data. The gate's own volume has none of the user's."""
-        volumes = self.spec.volumes or ()
-        return any(one.empty_dir is not None and one.name != _GATE_VOLUME for one in volumes)
+        """Whether an eviction would erase data that the pod does not call disposable."""
+        names = {one.name for one in self.spec.volumes or () if one.empty_dir is not None}
+        disposable = (self.metadata.annotations or {}).get(EVICTABLE_VOLUMES, "")
+        return bool(names.difference(disposable.split(",")))

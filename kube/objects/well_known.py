@@ -24,4 +24,5 @@ CLOUD_SHUTDOWN_TAINT = "node.cloudprovider.kubernetes.io/shutdown"
 POWERED_OFF_TAINTS = (OUT_OF_SERVICE_TAINT, CLOUD_SHUTDOWN_TAINT)
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+EVICTABLE_VOLUMES = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
 MIRROR_POD = "kubernetes.io/config.mirror"

@@ -4,9 +4,9 @@ from tests.integration.acting import acting, add_pod, connect_as_admin, pod_name
 from tests.servers.drain_cleaner import denying_eviction
 from tests.servers.kubelets import NODES
 from tests.waiting import soon
-from zonewatch.gate.declaration import INIT_CONTAINER
 from zonewatch.kube.client.eviction import evict
 from zonewatch.kube.client.pods import pods_on
+from zonewatch.kube.objects.well_known import EVICTABLE_VOLUMES
 
 DRAIN = {"enabled": True, "after": 0}
 AT_ONCE = {"terminationGracePeriodSeconds": 0}
@@ -22,7 +22,14 @@ def degrade(replica, kubelets, *nodes):
 async def test_emptydir_data_is_erased_only_with_consent(cluster, kubelets):
     kubelets.add_zones(a=1, b=1)
     add_pod(cluster, "cache", "a-1", volumes=DATA, **AT_ONCE)
-    add_pod(cluster, "gated", "a-1", volumes=[{"name": INIT_CONTAINER, "emptyDir": {}}], **AT_ONCE)
+    add_pod(
+        cluster,
+        "disposable",
+        "a-1",
+        annotations={EVICTABLE_VOLUMES: "data"},
+        volumes=DATA,
+        **AT_ONCE,
+    )
     async with acting(cluster, {"drain": DRAIN}) as replica:
         degrade(replica, kubelets, "a-1")
         await soon(lambda: replica.said("applied", "is set: default/cache"), "the report")

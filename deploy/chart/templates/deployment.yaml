@@ -19,7 +19,8 @@ spec:
         {{- with .Values.podLabels }}{{ toYaml . | nindent 8 }}{{ end }}
       annotations:
         {{- include "zonewatch.settingsChecksum" (include "zonewatch.settings" .) | nindent 8 }}
-        {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
+        {{- $disposable := dict "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes" "state,tmp" }}
+        {{- toYaml (merge dict (.Values.podAnnotations | default dict) $disposable) | nindent 8 }}
     spec:
       {{- include "zonewatch.pod" . | nindent 6 }}
       serviceAccountName: zonewatch

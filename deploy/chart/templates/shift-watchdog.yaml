@@ -19,6 +19,7 @@ spec:
       template:
         metadata:
           labels: {{- include "zonewatch.selector" "shift-watchdog" | nindent 12 }}
+          annotations: {cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: tmp}
         spec:
           {{- include "zonewatch.pod" . | nindent 10 }}
           serviceAccountName: zonewatch

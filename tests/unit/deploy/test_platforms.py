@@ -1,5 +1,6 @@
 """What the chart renders for a first install, for managed clusters, and for the examples."""
 
+import msgspec
 import pytest
 import yaml
 
@@ -7,6 +8,7 @@ from tests.generated.manifests import CHART, helm, objects
 from tests.servers.programs import REPOSITORY
 from tests.unit.deploy.test_chart import GATE, ON, agent, controller, rendered, settings_text
 from zonewatch.config.loading import settings_from_text
+from zonewatch.kube.objects.pods import Pod
 
 EXAMPLES = REPOSITORY / "deploy/examples"
 GKE = "--api-versions=networking.gke.io/v1"
@@ -26,6 +28,13 @@ def test_the_slack_url_joins_the_other_webhooks_and_stays_secret():
     alone = rendered({"slackUrl": url})
     assert "T0KEN" not in str(list(alone.values()))
     assert controller(alone)["metadata"] != controller(rendered({}))["metadata"]
+
+
+def test_a_controller_holds_up_no_drain_and_no_drill():
+    template = controller(rendered({"podAnnotations": {"team": "ops"}}))
+    template["metadata"]["name"] = "zonewatch"
+    assert not msgspec.convert(template, Pod).has_empty_dir
+    assert template["metadata"]["annotations"]["team"] == "ops"
 
 
 def test_the_notes_say_what_is_on_and_what_comes_next():
