@@ -50,6 +50,7 @@ ROLES = (
         (APP_INSTANCE, APP_COMPONENT),
         False,
     ),
+    Role("Elastic's masters", "chart=elasticsearch,app=elasticsearch-master", ("release",), True),
     Role("ECK masters", f"{_ECK}/node-master=true", (f"{_ECK}/cluster-name",), True),
     Role("ECK's other nodes", f"{_ECK}/node-master=false", (f"{_ECK}/cluster-name",), False),
     Role("Vault servers", f"{APP_NAME}=vault,component=server", (APP_INSTANCE,), True),

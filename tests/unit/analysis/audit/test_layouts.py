@@ -51,6 +51,7 @@ def one_each(labels, *where, kind="Deployment"):
         {NAME: "mimir", PART: "ingester"},
         {"elasticsearch.k8s.elastic.co/node-master": "true"},
         {NAME: "elasticsearch", PART: "master"},
+        {"chart": "elasticsearch", "app": "elasticsearch-master"},
         {NAME: "vault", "component": "server"},
         {NAME: "cockroachdb", PART: "database"},
         {NAME: "etcd"},
