@@ -40,7 +40,7 @@ async def examine(
         ("leader", _leader(kube, settings)),
         ("sinks", _sinks(settings, install is not None, test_alert)),
         ("actions", check_actions(settings, kube)),
-        ("shift", check_shift(settings, kube)),
+        ("shift", check_shift(settings, kube, version)),
         ("agents", check_agents(settings, kube)),
         ("gate", check_gate(settings, kube)),
         ("webhook", check_webhook(settings, kube)),

@@ -5,7 +5,8 @@ from msgspec import field
 from zonewatch.kube.objects.meta import ApiStruct, Meta
 
 SERVICES = "/api/v1/services"
-_TOPOLOGY_MODE = "service.kubernetes.io/topology-mode"
+TOPOLOGY_MODE = "service.kubernetes.io/topology-mode"
+_FORMER_TOPOLOGY_MODE = "service.kubernetes.io/topology-aware-hints"
 
 
 class ServiceSpec(ApiStruct):
@@ -21,6 +22,10 @@ class Service(ApiStruct):
     spec: ServiceSpec = field(default_factory=ServiceSpec)
 
     @property
+    def topology_mode(self) -> str:
+        annotations = self.metadata.annotations or {}
+        return annotations.get(_FORMER_TOPOLOGY_MODE, annotations.get(TOPOLOGY_MODE, "")).lower()
+
+    @property
     def prefers_own_zone(self) -> bool:
-        mode = (self.metadata.annotations or {}).get(_TOPOLOGY_MODE, "")
-        return bool(self.spec.traffic_distribution) or mode.lower() == "auto"
+        return bool(self.spec.traffic_distribution) or self.topology_mode == "auto"

@@ -121,7 +121,7 @@ class Lab(Cluster):
     def apply(self, *manifests):
         """Each is YAML text or a dict."""
         texts = [each if isinstance(each, str) else json.dumps(each) for each in manifests]
-        self.kubectl("apply", "--validate=false", "-f", "-", stdin="\n---\n".join(texts))
+        self.kubectl("apply", "--validate=false", "-f", "-", stdin="\n---\n".join(["", *texts]))
 
     # The install
 

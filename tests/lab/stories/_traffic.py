@@ -10,7 +10,7 @@ from tests.lab import images, layout, pki
 from tests.lab.lab import merged
 from tests.lab.stories import _mesh
 from tests.servers import data_planes
-from tests.servers.programs import program
+from tests.servers.programs import KUBERNETES, program
 from tests.waiting import eventually
 
 SETTINGS = {"actions": {"shift": {"enabled": True}}}
@@ -66,6 +66,8 @@ class Traffic:
     def serve(self, name, shifted=True):
         metadata = {"name": name, "labels": {"traffic": self._run}}
         metadata["annotations"] = {} if shifted else {"zonewatch.io/shift": "false"}
+        if KUBERNETES.startswith("1.30."):
+            metadata["annotations"]["service.kubernetes.io/topology-mode"] = "zonewatch"
         spec = {"selector": {"app": f"{name}-{self._run}"}, "ports": [{"port": 80}]}
         service = {"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": spec}
         headless = merged(service, {"metadata": {"name": f"{name}-pods"}})
