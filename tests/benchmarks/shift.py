@@ -8,6 +8,7 @@ later one still counts. `SHIFT_FAULTS` names the faults to play, with commas bet
 """
 
 import os
+import time
 from dataclasses import dataclass, field
 
 from tests.benchmarks.table import Row
@@ -38,6 +39,7 @@ FAULTS = {
     "zone": Fault("Zone c", 3, 10),
     "node": Fault("One node", 5, 8, where="c2"),
     "loss": Fault("20 % loss in zone c", 9, 5, how={"loss": 20}),
+    "partial": Fault("The link between a and c", 3, 10, how={"those": ("a",)}),
     "leaders": Fault("Zone c with all leaders", 15, 4),
     "pods-resets": Fault(
         "c's pod network, with resets", 3, 20, how={"pods_only": True}, resets=True
@@ -87,15 +89,29 @@ def rows_of(fault, traffic, cut):
         yield Row(title, ours, baseline, "no worse", failed <= before)
 
 
-def stages(story, traffic, fault, cut):
+def stages(lab, story, traffic, fault, cut):
     """Where the time goes. The verdict's time is that of its event, as read from Kafka."""
     subject = f"{'zone' if fault.where == 'c' else 'node'}/{fault.where}"
     states = ("partitioned", "unreachable", "degraded")
-    eventually(lambda: "c2" not in traffic.ready(), "the shift", every=0.05)
-    withdrawn = story.note("the endpoints are withdrawn") - cut
+    eventually(lambda: lab.api.items(_traffic.SHIFTS), "the shift", every=0.02)
+    stored = time.time()
+    eventually(lambda: "c2" not in traffic.ready(), "the edit", every=0.02)
+    withdrawn = time.time()
     [verdict, *_] = eventually(lambda: story.events(subject, states, after=cut), "the verdict")
-    decided = verdict.time - cut
-    return Row("… event read, and slice edited", f"{decided:.2f} s, {withdrawn:.2f} s")
+    times = (f"{one - cut:.2f} s" for one in (verdict.time, stored, withdrawn))
+    return Row("… event read, shift stored, slice edited", ", ".join(times))
+
+
+def by_hand(lab, traffic):
+    start = time.time()
+    lab.zonewatch("shift", "c", "--for", "10m", "--reason", "a rehearsal")
+    traffic.over("new web", time.time(), 5)
+    lab.zonewatch("shift", "c", "--end")
+    traffic.until_served()
+    span = time.time() + 5 - start
+    requests = [one for mode in ("new", "pool") for one in traffic.over(f"{mode} web", start, span)]
+    failed = sum(not one.zone for one in requests)
+    return Row("A shift by hand, and its end", f"{failed} of {len(requests)}", "", "0", not failed)
 
 
 def play(lab, names):
@@ -118,9 +134,11 @@ def play(lab, names):
             if fault.how:
                 traffic.call("c1", **{f"inside {one}": ("new", one) for one in ("web", "plain")})
             traffic.until_steady()
+            if name == names[0]:
+                yield by_hand(lab, traffic)
 
             cut = lab.cut(fault.where, **fault.how)
-            timing = stages(story, traffic, fault, cut)
+            timing = stages(lab, story, traffic, fault, cut)
             traffic.over("new web", cut, SPAN)
             lab.heal()
             traffic.until_steady()

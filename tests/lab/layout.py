@@ -23,7 +23,7 @@ def _ip(second, third, fourth):
 
 
 def with_port(ip, port):
-    return f"[{ip}]:{port}" if IPV6 else f"{ip}:{port}"
+    return f"[{ip}]:{port}" if ":" in ip else f"{ip}:{port}"
 
 
 OBSERVER = _ip(77, 0, 1)

@@ -5,6 +5,7 @@ import re
 import subprocess
 from pathlib import Path
 
+from tests.lab.layout import with_port
 from tests.servers.programs import program
 
 
@@ -18,13 +19,9 @@ def coredns(directory, kubeconfig, address, port):
 
 def resolve(name, address, port):
     """The addresses of a name under `svc.cluster.local`."""
-    question = [
-        "nslookup",
-        "-type=a",
-        "-timeout=1",
-        f"{name}.svc.cluster.local",
-        f"{address}:{port}",
-    ]
+    kind = "aaaa" if ":" in address else "a"
+    question = ["nslookup", f"-type={kind}", "-timeout=1", f"{name}.svc.cluster.local"]
+    question.append(with_port(address, port))
     answer = subprocess.run([program("busybox"), *question], capture_output=True, text=True).stdout
     return set(re.findall(r"Name:.*\nAddress: (\S+)", answer))
 
@@ -34,8 +31,8 @@ def traefik(kubeconfig, address, port, api_port):
     return [
         *("env", f"KUBECONFIG={kubeconfig}", program("traefik")),
         *("--providers.kubernetesingress", "--api.insecure", "--global.checknewversion=false"),
-        f"--entrypoints.traefik.address={address}:{api_port}",
-        f"--entrypoints.web.address={address}:{port}",
+        f"--entrypoints.traefik.address={with_port(address, api_port)}",
+        f"--entrypoints.web.address={with_port(address, port)}",
     ]
 
 
