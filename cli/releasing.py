@@ -10,7 +10,7 @@ from zonewatch.actions.release import our_marks, release_patch
 from zonewatch.actions.wishes import Mark
 from zonewatch.config.errors import InputError, ZonewatchError
 from zonewatch.daemon.actions.fence_record import FENCES
-from zonewatch.daemon.actions.pause import PAUSE, config_maps
+from zonewatch.daemon.actions.pause import PAUSE
 from zonewatch.daemon.ha import journal_format
 from zonewatch.detectors.maintenance_signals import DRILL
 from zonewatch.kube.client import leases
@@ -18,6 +18,7 @@ from zonewatch.kube.client.api import KubeClient
 from zonewatch.kube.client.errors import ApiError
 from zonewatch.kube.objects.leases import Lease
 from zonewatch.kube.objects.nodes import NODES, Node
+from zonewatch.kube.objects.paths import config_maps
 
 LONGER_THAN_A_ROUND = 3.0
 _AT_ONCE = 8

@@ -8,8 +8,7 @@ from zonewatch.gate.hold import Hold
 from zonewatch.gate.protocol import Member, Message
 from zonewatch.gate.view import View
 from zonewatch.kube.objects.meta import ApiStruct, Meta
-
-API_VERSION = "zonewatch.io/v1alpha1"
+from zonewatch.kube.objects.paths import API_VERSION
 
 
 class Opened(Message, frozen=True):

@@ -14,8 +14,7 @@ from zonewatch.kube.client.errors import ApiError
 from zonewatch.kube.client.leases import LEADER, RENEW_EVERY, collection
 from zonewatch.kube.objects.leases import Lease
 from zonewatch.kube.objects.meta import ApiStruct, Condition
-
-_ZONE_HEALTH = "/apis/zonewatch.io/v1alpha1/zonehealths"
+from zonewatch.kube.objects.paths import ZONE_HEALTHS
 
 
 class _Spec(ApiStruct):
@@ -54,7 +53,7 @@ async def consult_install(kube: KubeClient, namespace: str, picture: Picture) ->
     """Takes the install's verdicts into `picture`. Returns what the verdicts rest on."""
     alone = "Judged by Node conditions, which lag a failure by about 50 s"
     try:
-        zones: list[_ZoneHealth] = await kube.items(_ZONE_HEALTH, _ZoneHealth)
+        zones: list[_ZoneHealth] = await kube.items(ZONE_HEALTHS, _ZoneHealth)
         if not zones:
             return f"{alone}."
         if not await _has_leader(kube, namespace):

@@ -7,8 +7,8 @@ from zonewatch.common.tasks import run_together
 from zonewatch.kube.client.api import KubeClient
 from zonewatch.kube.client.errors import ApiError
 from zonewatch.kube.objects.kinds import TYPES
+from zonewatch.kube.objects.paths import NODE_LEASES_PATH
 
-_LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
 NODE_EVENTS = {"Event": "involvedObject.kind=Node"}
 _PAGE = 1000
 
@@ -25,7 +25,7 @@ async def read_cluster(
 
     async def read(group: str, kind: str) -> None:
         prefix = f"/apis/{group}/v1" if group else "/api/v1"
-        path = _LEASES if kind == "Lease" else f"{prefix}/{kind.lower()}s"
+        path = NODE_LEASES_PATH if kind == "Lease" else f"{prefix}/{kind.lower()}s"
         query = {"limit": _PAGE, "fieldSelector": field_selectors.get(kind)}
         try:
             async for page in kube.pages(path, TYPES[group, kind], **query):

@@ -3,9 +3,9 @@
 from zonewatch.actions.shift.resource import SHIFTS
 from zonewatch.common.checks import Check
 from zonewatch.config.settings import Settings
-from zonewatch.daemon.admission.certificate import CONFIGURATIONS
 from zonewatch.kube.client.api import KubeClient
 from zonewatch.kube.objects.endpoints import SHIFTED_LABEL, SLICES
+from zonewatch.kube.objects.paths import MUTATING_WEBHOOKS
 from zonewatch.kube.objects.services import SERVICES, TOPOLOGY_MODE, Service
 
 _WEBHOOK = "shift.zonewatch.io"
@@ -26,7 +26,7 @@ async def checks(settings: Settings, kube: KubeClient, version: str) -> list[Che
         found += await _hints_are_obeyed(kube)
     if settings.actions.dry_run:
         return found or [Check(True, "shift", "it is a dry run, which needs no webhook")]
-    configuration = await kube.find(f"{CONFIGURATIONS}/{settings.gate.admission.name}") or {}
+    configuration = await kube.find(f"{MUTATING_WEBHOOKS}/{settings.gate.admission.name}") or {}
     webhooks = [one for one in configuration.get("webhooks", ()) if one["name"] == _WEBHOOK]
     if not webhooks:
         message = f"there is no webhook {_WEBHOOK}, so Kubernetes undoes each edit after a second"

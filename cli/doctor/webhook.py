@@ -6,6 +6,7 @@ from zonewatch.daemon.admission.rbac import is_served
 from zonewatch.daemon.admission.self_check import ANSWER, LABEL
 from zonewatch.kube.client.api import KubeClient
 from zonewatch.kube.client.errors import ApiError
+from zonewatch.kube.objects.paths import config_maps
 
 _TIMEOUT = 15.0
 
@@ -15,7 +16,7 @@ async def checks(settings: Settings, kube: KubeClient) -> list[Check]:
     if not is_served(settings):
         return []
     name = settings.gate.admission.name
-    path = f"/api/v1/namespaces/{settings.kubernetes.namespace}/configmaps"
+    path = config_maps(settings.kubernetes.namespace)
     probe = {"metadata": {"generateName": "zonewatch-check-", "labels": {LABEL: "true"}}}
     try:
         created = await kube.create(path, probe, timeout=_TIMEOUT, dryRun="All")

@@ -13,6 +13,7 @@ from zonewatch.daemon.webhooksinks import resource as resources
 from zonewatch.daemon.webhooksinks.resource import Resource
 from zonewatch.kube.client.api import KubeClient
 from zonewatch.kube.client.errors import ApiError
+from zonewatch.kube.objects.paths import API_VERSION
 from zonewatch.sinks import webhook
 from zonewatch.sinks.base import SinkContext
 
@@ -65,7 +66,7 @@ class WebhookSinkClient:
                 f"{self._sinks}/{name}", [{"op": "replace", "path": "/spec", "value": spec}], "json"
             )
         else:
-            head = {"apiVersion": resources.API_VERSION, "kind": "WebhookSink"}
+            head = {"apiVersion": API_VERSION, "kind": "WebhookSink"}
             await self._kube.create(self._sinks, head | {"metadata": {"name": name}, "spec": spec})
         return secret_name if "secret" in values else ""
 

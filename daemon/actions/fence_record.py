@@ -8,8 +8,8 @@ import msgspec
 from zonewatch.actions.fence import Fence
 from zonewatch.common.decoding import UNREADABLE
 from zonewatch.config.errors import ZonewatchError
-from zonewatch.daemon.actions.pause import config_maps
 from zonewatch.kube.client.api import KubeClient
+from zonewatch.kube.objects.paths import config_maps
 
 FENCES = "zonewatch-fences"
 _KEY = "fences.json"

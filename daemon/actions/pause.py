@@ -9,6 +9,7 @@ from zonewatch.detectors.events import whole_seconds
 from zonewatch.kube.client.api import KubeClient
 from zonewatch.kube.client.errors import ApiError
 from zonewatch.kube.client.informer import Informer
+from zonewatch.kube.objects.paths import config_maps
 
 PAUSE = "zonewatch-pause"
 VERSION = "1"
@@ -26,10 +27,6 @@ class Pause:
 
     def __str__(self) -> str:
         return f"actions are paused until {self.end}" + (f": {self.reason}" if self.reason else "")
-
-
-def config_maps(namespace: str) -> str:
-    return f"/api/v1/namespaces/{namespace}/configmaps"
 
 
 def pause_reason(config_map: dict[str, Any] | None, now: float) -> str | None:

@@ -14,9 +14,9 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from zonewatch.kube.client.api import KubeClient
 from zonewatch.kube.client.errors import ApiError
+from zonewatch.kube.objects.paths import MUTATING_WEBHOOKS, secrets
 
 log = logging.getLogger(__name__)
-CONFIGURATIONS = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations"
 _LIFE = timedelta(days=3650)
 _RENEW_BEFORE = timedelta(days=365)
 _EVERY = 5.0
@@ -58,7 +58,7 @@ class Certificate:
         self._kube = kube
         self._name = name
         self._host = f"{name}.{namespace}.svc"
-        self._secrets = f"/api/v1/namespaces/{namespace}/secrets"
+        self._secrets = secrets(namespace)
         self._loaded = ""
 
     async def run(self) -> None:
@@ -67,7 +67,7 @@ class Certificate:
         while True:
             wait = _EVERY
             try:
-                configuration = await self._kube.get(f"{CONFIGURATIONS}/{self._name}")
+                configuration = await self._kube.get(f"{MUTATING_WEBHOOKS}/{self._name}")
                 data = await self._stored(configuration)
                 self._load(data)
                 await self._make_trusted(configuration, data["tls.crt"])
@@ -110,4 +110,4 @@ class Certificate:
         if any(client.get("caBundle") != bundle for client in clients):
             for client in clients:
                 client["caBundle"] = bundle
-            await self._kube.replace(f"{CONFIGURATIONS}/{self._name}", configuration)
+            await self._kube.replace(f"{MUTATING_WEBHOOKS}/{self._name}", configuration)

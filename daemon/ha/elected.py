@@ -27,6 +27,7 @@ from zonewatch.kube.client.api import KubeClient
 from zonewatch.kube.client.errors import ApiError
 from zonewatch.kube.client.informer import Informer
 from zonewatch.kube.objects.leases import Lease
+from zonewatch.kube.objects.paths import config_maps
 from zonewatch.sinks.dispatcher import Dispatcher
 
 log = logging.getLogger(__name__)
@@ -59,7 +60,7 @@ class ElectedLeadership(Leadership):
         )
         self._stored = Informer(
             kube,
-            f"/api/v1/namespaces/{namespace}/configmaps",
+            config_maps(namespace),
             JournalConfigMap,
             on_change=self._follow,
             fieldSelector=f"metadata.name={journal_format.NAME}",

@@ -26,6 +26,7 @@ from zonewatch.detectors.open_transitions import OpenTransitions
 from zonewatch.detectors.transitions import Transition
 from zonewatch.kube.client.api import KubeClient
 from zonewatch.kube.client.errors import ApiError
+from zonewatch.kube.objects.paths import config_maps
 from zonewatch.sinks.dispatcher import Dispatcher
 from zonewatch.sinks.progress import Progress
 
@@ -53,7 +54,7 @@ class JournalTerm:
         is_own: Callable[[Event], bool],
     ) -> None:
         self._kube = kube
-        self._collection = f"/api/v1/namespaces/{namespace}/configmaps"
+        self._collection = config_maps(namespace)
         self._cluster = cluster
         self._publisher = publisher
         self._dispatcher = dispatcher

@@ -17,6 +17,7 @@ from zonewatch.kube.client.api import KubeClient
 from zonewatch.kube.client.errors import ApiError
 from zonewatch.kube.client.informer import Informer
 from zonewatch.kube.objects.frames import Added, Deleted, Modified
+from zonewatch.kube.objects.paths import API_VERSION
 from zonewatch.sinks.incidents.record import Incident
 
 log = logging.getLogger(__name__)
@@ -103,7 +104,7 @@ class ClusterArchive(Archive):
 
     async def _save(self, incident: Incident) -> None:
         name = name_of(incident.id)
-        body = {"apiVersion": stored.API_VERSION, "kind": "ZoneIncident"}
+        body = {"apiVersion": API_VERSION, "kind": "ZoneIncident"}
         whole = body | {"metadata": {"name": name}, "spec": msgspec.to_builtins(incident)}
         await self._kube.patch(f"{PATH}/{name}", whole, "apply", bytes)
 

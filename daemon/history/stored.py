@@ -9,11 +9,11 @@ import msgspec
 
 from zonewatch.common.decoding import UNREADABLE
 from zonewatch.kube.objects.meta import ApiStruct, Meta
+from zonewatch.kube.objects.paths import API_VERSION
 from zonewatch.sinks.incidents.record import Incident
 
 log = logging.getLogger(__name__)
 
-API_VERSION = "zonewatch.io/v1alpha1"
 PATH = f"/apis/{API_VERSION}/zoneincidents"
 FOLDER = "incidents"
 VERSION = 1

@@ -10,12 +10,13 @@ from typing import Any
 from zonewatch.daemon.core.bus import ActionRecord, EventBus
 from zonewatch.daemon.core.leadership import Leadership
 from zonewatch.daemon.core.view import ClusterView
-from zonewatch.daemon.status.zone_health import API_VERSION, object_name
+from zonewatch.daemon.status.zone_health import object_name
 from zonewatch.detectors.events import Event, whole_seconds
 from zonewatch.detectors.transitions import Transition
 from zonewatch.kube.client.api import KubeClient
 from zonewatch.kube.client.errors import ApiError
 from zonewatch.kube.client.retry import RetryBudget
+from zonewatch.kube.objects.paths import API_VERSION
 
 log = logging.getLogger(__name__)
 

@@ -17,11 +17,10 @@ from zonewatch.detectors.picture import Picture, SubjectStatus, ZoneView
 from zonewatch.kube.client.api import KubeClient
 from zonewatch.kube.client.errors import ApiError
 from zonewatch.kube.client.informer import Informer
+from zonewatch.kube.objects.paths import API_VERSION, ZONE_HEALTHS
 
 log = logging.getLogger(__name__)
 
-API_VERSION = "zonewatch.io/v1alpha1"
-PATH = f"/apis/{API_VERSION}/zonehealths"
 _MOST_IMPAIRED = 50
 
 
@@ -85,7 +84,7 @@ def impaired_by_zone(picture: Picture) -> dict[str | None, list[dict[str, str]]]
 
 
 async def keep_zone_health(kube: KubeClient, cluster: ClusterView) -> None:
-    stored: Informer[dict[str, Any]] = Informer(kube, PATH, dict)
+    stored: Informer[dict[str, Any]] = Informer(kube, ZONE_HEALTHS, dict)
 
     async def reconcile_for_ever() -> None:
         await stored.synced.wait()
@@ -116,13 +115,13 @@ async def _reconcile(
         current = stored.objects.get(("", name))
         if current is None:
             new = {"apiVersion": API_VERSION, "kind": "ZoneHealth", "metadata": {"name": name}}
-            current = await kube.create(PATH, new | {"spec": {"zone": zone.name}})
+            current = await kube.create(ZONE_HEALTHS, new | {"spec": {"zone": zone.name}})
         old = current.get("status", {})
         status = status_of(zone, picture.blind, old, cluster.now())
         if impaired := impairments.get(zone.name):
             status["impaired"] = impaired[:_MOST_IMPAIRED]
         if status != old:
-            await kube.replace(f"{PATH}/{name}/status", current | {"status": status})
+            await kube.replace(f"{ZONE_HEALTHS}/{name}/status", current | {"status": status})
     for _, name in list(stored.objects):
         if name not in zones:
-            await kube.delete(f"{PATH}/{name}")
+            await kube.delete(f"{ZONE_HEALTHS}/{name}")

@@ -9,10 +9,10 @@ from zonewatch.config.errors import InputError
 from zonewatch.config.settings import Settings
 from zonewatch.config.sinks import WebhookSettings
 from zonewatch.config.text import decode_text
+from zonewatch.kube.objects.paths import API_VERSION, secrets
 
 Resource = dict[str, Any]
 
-API_VERSION = "zonewatch.io/v1alpha1"
 PREFIX = "webhooksink/"
 """Sets their names apart from those of the sinks in the settings."""
 RESEND = "zonewatch.io/resend"
@@ -28,7 +28,7 @@ def sinks_path(settings: Settings) -> str:
 
 
 def secrets_path(settings: Settings) -> str:
-    return f"/api/v1/namespaces/{settings.kubernetes.namespace}/secrets"
+    return secrets(settings.kubernetes.namespace)
 
 
 def secret_name(resource: Resource) -> str | None:

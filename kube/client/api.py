@@ -16,6 +16,7 @@ from zonewatch.kube.client.credentials import Credentials
 from zonewatch.kube.client.errors import ApiError
 from zonewatch.kube.client.kubeconfig import resolve
 from zonewatch.kube.client.retry import RetryBudget
+from zonewatch.kube.objects.paths import NODE_LEASES_PATH
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -31,8 +32,6 @@ _TIMEOUT = 10.0
 _LIST_TIMEOUT = 60.0
 _CONNECT_TIMEOUT = 5.0
 _PROBE_TIMEOUT = 2.0
-# A list without a resourceVersion needs etcd's quorum, which a cut-off server has lost.
-_PROBE = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
 
 
 class ListMeta(msgspec.Struct, rename="camel"):
@@ -268,7 +267,8 @@ class KubeClient:
             if connection.server not in self.other_servers and self.other_servers:
                 await asyncio.sleep(0.3)
             limits = aiohttp.ClientTimeout(total=_PROBE_TIMEOUT)
-            async with connection.open("GET", _PROBE, {"limit": 1}, limits) as response:
+            # A list without a resourceVersion needs etcd's quorum, which a cut-off server lacks.
+            async with connection.open("GET", NODE_LEASES_PATH, {"limit": 1}, limits) as response:
                 await response.read()
             return connection
 
