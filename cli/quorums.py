@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from zonewatch.config.errors import InputError, ZonewatchError
-from zonewatch.daemon.gate.pods import MemberPod
 from zonewatch.detectors.events import timestamp
 from zonewatch.gate.declaration import INJECTED, LABEL, DeclarationError
 from zonewatch.gate.injection import Object, declaration_in, is_gated
+from zonewatch.gate.pods import MemberPod
 from zonewatch.gate.protocol import Member
 from zonewatch.gate.records import Opened, Record, record_body, records_path
 from zonewatch.kube.client.api import KubeClient

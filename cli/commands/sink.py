@@ -170,7 +170,7 @@ def _spec_and_secret(options: dict[str, Any]) -> tuple[dict[str, Any], dict[str,
 
 
 def _bare(name: str) -> str:
-    from zonewatch.daemon.webhooksinks.resource import PREFIX
+    from zonewatch.sinks.webhook_resource import PREFIX
 
     return name.removeprefix(PREFIX)
 

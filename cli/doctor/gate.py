@@ -2,8 +2,8 @@
 
 from zonewatch.common.checks import Check
 from zonewatch.config.settings import Settings
-from zonewatch.daemon.gate.pods import MemberPod
 from zonewatch.gate.declaration import LABEL
+from zonewatch.gate.pods import MemberPod
 from zonewatch.kube.client.api import KubeClient
 from zonewatch.kube.objects.pods import PODS
 

@@ -2,9 +2,9 @@
 
 from zonewatch.common.checks import Check
 from zonewatch.config.settings import Settings
-from zonewatch.daemon.webhooksinks.resource import problem_of, sinks_path
 from zonewatch.kube.client.api import KubeClient
 from zonewatch.kube.client.errors import ApiError
+from zonewatch.sinks.webhook_resource import problem_of, sinks_path
 
 
 async def checks(settings: Settings, kube: KubeClient) -> list[Check]:

@@ -5,9 +5,9 @@ from typing import Any
 
 from zonewatch.config.sinks import SinkSettings
 from zonewatch.config.text import printable
-from zonewatch.daemon.webhooksinks.resource import PREFIX, Resource, problem_of
 from zonewatch.sinks.outbox.inspection import stored_sinks
 from zonewatch.sinks.registry import configured
+from zonewatch.sinks.webhook_resource import PREFIX, Resource, problem_of
 
 Row = dict[str, Any]
 COLUMNS = {

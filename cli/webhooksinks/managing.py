@@ -9,21 +9,20 @@ from collections.abc import Callable
 
 from zonewatch.config.errors import InputError, ZonewatchError
 from zonewatch.config.settings import Settings
-from zonewatch.daemon.webhooksinks import resource as resources
-from zonewatch.daemon.webhooksinks.resource import Resource
 from zonewatch.kube.client.api import KubeClient
 from zonewatch.kube.client.errors import ApiError
 from zonewatch.kube.objects.paths import API_VERSION
-from zonewatch.sinks import webhook
+from zonewatch.sinks import webhook, webhook_resource
 from zonewatch.sinks.base import SinkContext
+from zonewatch.sinks.webhook_resource import Resource
 
 
 class WebhookSinkClient:
     def __init__(self, kube: KubeClient, settings: Settings) -> None:
         self._kube = kube
         self._namespace = settings.kubernetes.namespace
-        self._sinks = resources.sinks_path(settings)
-        self._secrets = resources.secrets_path(settings)
+        self._sinks = webhook_resource.sinks_path(settings)
+        self._secrets = webhook_resource.secrets_path(settings)
 
     async def all(self) -> list[Resource]:
         try:
@@ -49,16 +48,16 @@ class WebhookSinkClient:
             raise InputError(f"the WebhookSink {name} exists; --replace changes it")
         secret_name = f"webhooksink-{name}"
         secret = await self._kube.find(f"{self._secrets}/{secret_name}")
-        if secret and not resources.made_by_the_command(secret):
+        if secret and not webhook_resource.made_by_the_command(secret):
             raise InputError(f"the Secret {secret_name} exists, and is not from `zonewatch sink`")
         values = _with_signing_secrets(
-            values, resources.secret_values(secret or {}), spec["format"] == "cloudevents"
+            values, webhook_resource.secret_values(secret or {}), spec["format"] == "cloudevents"
         )
         if values:
             spec = spec | {"secretRef": {"name": secret_name}}
-        webhook.create(resources.webhook_settings(spec, values), SinkContext())
+        webhook.create(webhook_resource.webhook_settings(spec, values), SinkContext())
         if values:
-            metadata = {"name": secret_name, "labels": resources.MADE_BY_THE_COMMAND}
+            metadata = {"name": secret_name, "labels": webhook_resource.MADE_BY_THE_COMMAND}
             body = {"metadata": metadata, "stringData": values}
             await self._put(self._secrets, secret, {"apiVersion": "v1", "kind": "Secret"} | body)
         if old:
@@ -75,11 +74,11 @@ class WebhookSinkClient:
         await self._kube.delete(f"{self._sinks}/{name}")
         with contextlib.suppress(ApiError):
             secret = await self._kube.find(f"{self._secrets}/webhooksink-{name}")
-            if secret and resources.made_by_the_command(secret):
+            if secret and webhook_resource.made_by_the_command(secret):
                 await self._kube.delete(f"{self._secrets}/webhooksink-{name}")
 
     async def test(self, name: str, timeout: float) -> str | None:
-        request = await self._ask(name, resources.TEST)
+        request = await self._ask(name, webhook_resource.TEST)
         status = await self._answer(
             name, lambda status: status.get("test", {}).get("request") == request, timeout
         )
@@ -87,7 +86,7 @@ class WebhookSinkClient:
 
     async def resend(self, name: str, timeout: float) -> int:
         count: int = (await self.get(name)).get("status", {}).get("setAside", 0)
-        request = await self._ask(name, resources.RESEND)
+        request = await self._ask(name, webhook_resource.RESEND)
         await self._answer(name, lambda status: status.get("resend") == request, timeout)
         return count
 

@@ -9,9 +9,9 @@ import msgspec
 from zonewatch.config.errors import InputError
 from zonewatch.config.settings import Settings
 from zonewatch.daemon.core.view import ClusterView
-from zonewatch.daemon.gate.pods import HELD_FROM
 from zonewatch.gate.declaration import DeclarationError
 from zonewatch.gate.injection import Object, declaration_in, template_of, with_gate
+from zonewatch.gate.pods import HELD_FROM
 from zonewatch.gate.records import Record, record_name, records_path
 from zonewatch.kube.client.api import KubeClient
 from zonewatch.kube.client.informer import Informer

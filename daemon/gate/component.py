@@ -10,10 +10,10 @@ from zonewatch.actions.wishes import Mark, Wish
 from zonewatch.daemon.gate.context import GateContext
 from zonewatch.daemon.gate.controller import GateController
 from zonewatch.daemon.gate.holds import incident_of
-from zonewatch.daemon.gate.pods import MemberPod
 from zonewatch.detectors.picture import Picture
 from zonewatch.gate import protocol
 from zonewatch.gate.declaration import LABEL
+from zonewatch.gate.pods import MemberPod
 from zonewatch.kube.client.informer import Informer
 from zonewatch.kube.objects.pods import PODS
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from zonewatch.daemon.gate.broadcaster import ViewBroadcaster
 from zonewatch.daemon.gate.context import GateContext
-from zonewatch.daemon.gate.pods import MemberPod
 from zonewatch.daemon.gate.reconciler import QuorumReconciler
 from zonewatch.gate import declaration as declared
+from zonewatch.gate.pods import MemberPod
 from zonewatch.gate.protocol import Ask, Decision, Listen, ReachSurvey, ViewUpdate
 from zonewatch.gate.records import Record, records_path
 from zonewatch.kube.client.informer import Informer

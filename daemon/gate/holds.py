@@ -10,10 +10,10 @@ from msgspec.structs import replace
 from zonewatch.actions.operations import Intent, Operation
 from zonewatch.config.vocabulary import State
 from zonewatch.daemon.gate.context import GateContext
-from zonewatch.daemon.gate.pods import MemberPod
 from zonewatch.detectors.picture import Picture
 from zonewatch.detectors.transitions import Transition
 from zonewatch.gate.hold import Hold, Holds
+from zonewatch.gate.pods import MemberPod
 from zonewatch.gate.protocol import Ask, Decision, Member
 from zonewatch.gate.records import Contents
 from zonewatch.kube.client.errors import ApiError

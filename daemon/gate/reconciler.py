@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from zonewatch.daemon.gate.context import GateContext
 from zonewatch.daemon.gate.holds import HoldReconciler
 from zonewatch.daemon.gate.node_states import NodeStateReader
-from zonewatch.daemon.gate.pods import MemberPod
 from zonewatch.gate.counting import names
+from zonewatch.gate.pods import MemberPod
 from zonewatch.gate.protocol import Ask, Decision, Member, QuorumView, ReachSurvey
 from zonewatch.gate.quorum import Quorum
 from zonewatch.gate.records import Contents, Record, record_body, records_path

@@ -7,10 +7,10 @@ import logging
 from zonewatch.config.settings import Settings
 from zonewatch.daemon.core.leadership import Leadership
 from zonewatch.daemon.webhooksinks.registration import Registration
-from zonewatch.daemon.webhooksinks.resource import Resource, sinks_path
 from zonewatch.kube.client.api import KubeClient
 from zonewatch.kube.client.informer import Informer
 from zonewatch.sinks.dispatcher import Dispatcher
+from zonewatch.sinks.webhook_resource import Resource, sinks_path
 
 log = logging.getLogger(__name__)
 

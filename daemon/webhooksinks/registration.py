@@ -10,16 +10,15 @@ from zonewatch.config.errors import InputError
 from zonewatch.config.settings import Settings
 from zonewatch.config.sinks import WebhookSettings
 from zonewatch.daemon.core.leadership import Leadership
-from zonewatch.daemon.webhooksinks import resource as resources
-from zonewatch.daemon.webhooksinks.resource import Resource
 from zonewatch.detectors.events import Event, whole_seconds
 from zonewatch.kube.client.api import KubeClient
 from zonewatch.kube.client.errors import ApiError
-from zonewatch.sinks import webhook
+from zonewatch.sinks import webhook, webhook_resource
 from zonewatch.sinks.base import Sink, UnavailableError
 from zonewatch.sinks.delivery import SinkStatus
 from zonewatch.sinks.dispatcher import Dispatcher
 from zonewatch.sinks.trial import try_out
+from zonewatch.sinks.webhook_resource import Resource
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +52,7 @@ class Registration:
         self._leadership = leadership
         self._dispatcher = dispatcher
         self.resource = resource
-        self.name = resources.PREFIX + resource["metadata"]["name"]
+        self.name = webhook_resource.PREFIX + resource["metadata"]["name"]
         self._settings: WebhookSettings | None = None
         self._problem: str | None = None
         self._generation = 0
@@ -76,14 +75,16 @@ class Registration:
     async def _reconcile(self, resource: Resource) -> None:
         failing = self._problem or self._state().last_error
         every = SECRET_EVERY_WHILE_FAILING if failing else SECRET_EVERY
-        test = resources.request_in(resource, resources.TEST)
+        test = webhook_resource.request_in(resource, webhook_resource.TEST)
         status = resource.get("status", {})
         answered = ("", self._test.get("request"), status.get("test", {}).get("request"))
         testing = test not in answered and self._leadership.leading
         respecified = resource["metadata"]["generation"] != self._generation
         if respecified or testing or time.monotonic() - self._secret_read_at > every:
             await self._configure(resource)
-        if (resend := resources.request_in(resource, resources.RESEND)) != self._resend:
+        if (
+            resend := webhook_resource.request_in(resource, webhook_resource.RESEND)
+        ) != self._resend:
             self._resend = resend
             self._dispatcher.resend(self.name)
         if not self._leadership.leading:
@@ -94,17 +95,21 @@ class Registration:
             self._dispatcher.backfill(self.name)
         if testing:
             self._test = {"request": test, "problem": await self._try_out() or ""}
-        wanted = self._status(status) | {"exemptGeneration": resources.exempt_generation(resource)}
+        wanted = self._status(status) | {
+            "exemptGeneration": webhook_resource.exempt_generation(resource)
+        }
         if any(status.get(key) != value for key, value in wanted.items()):
             meta = resource["metadata"]
-            path = f"{resources.sinks_path(self._install)}/{meta['name']}/status"
+            path = f"{webhook_resource.sinks_path(self._install)}/{meta['name']}/status"
             body = {"metadata": {"resourceVersion": meta["resourceVersion"]}, "status": wanted}
             await self._kube.patch(path, body)
 
     async def _configure(self, resource: Resource) -> None:
         generation = resource["metadata"]["generation"]
         try:
-            settings = resources.webhook_settings(resource["spec"], await self._secret(resource))
+            settings = webhook_resource.webhook_settings(
+                resource["spec"], await self._secret(resource)
+            )
             if settings != self._settings:
                 sink = webhook.create(settings, self._dispatcher.context)
                 self._dispatcher.add(self.name, sink, filter=settings.filter)
@@ -120,9 +125,9 @@ class Registration:
         self._generation, self._secret_read_at = generation, time.monotonic()
 
     async def _secret(self, resource: Resource) -> dict[str, str]:
-        if not (name := resources.secret_name(resource)):
+        if not (name := webhook_resource.secret_name(resource)):
             return {}
-        path = f"{resources.secrets_path(self._install)}/{name}"
+        path = f"{webhook_resource.secrets_path(self._install)}/{name}"
         try:
             secret = await self._kube.get(path)
         except ApiError as error:
@@ -130,8 +135,8 @@ class Registration:
                 missing = f"the Secret {name} does not exist"
                 raise InputError(missing if error.status == 404 else str(error)) from None
             raise
-        resources.check_may_use(resource, secret)
-        return resources.secret_values(secret)
+        webhook_resource.check_may_use(resource, secret)
+        return webhook_resource.secret_values(secret)
 
     async def _try_out(self) -> str | None:
         if not self._settings:
