@@ -13,7 +13,7 @@ _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 _EMPTY = ViewUpdate("", ())
 
 
-class _Stored(Message, frozen=True):
+class _CachedView(Message, frozen=True):
     version: int
     boot: str
     update: ViewUpdate = msgspec.field(name="news")
@@ -29,7 +29,7 @@ class ViewCache:
         """Raises OSError if an older view may be left on disk."""
         draft = self._path.with_suffix(".new")
         try:
-            draft.write_bytes(msgspec.json.encode(_Stored(1, self._boot, update)))
+            draft.write_bytes(msgspec.json.encode(_CachedView(1, self._boot, update)))
             draft.replace(self._path)
         except OSError as error:
             log.warning("cannot keep the quorums' views, so a restart will forget them: %s", error)
@@ -39,7 +39,7 @@ class ViewCache:
 
     def _read(self) -> ViewUpdate:
         try:
-            stored = msgspec.json.decode(self._path.read_bytes(), type=_Stored)
+            stored = msgspec.json.decode(self._path.read_bytes(), type=_CachedView)
         except FileNotFoundError:
             return _EMPTY
         except (OSError, *UNREADABLE) as error:

@@ -16,7 +16,7 @@ _KEY = "fences.json"
 _MOST_FENCES = 2000
 
 
-class _Stored(msgspec.Struct):
+class _StoredFences(msgspec.Struct):
     version: Literal[1]
     fences: list[Fence]
 
@@ -33,7 +33,7 @@ class FenceRecord:
         if found is None:
             return {}
         try:
-            stored = msgspec.json.decode(found.get("data", {}).get(_KEY, ""), type=_Stored)
+            stored = msgspec.json.decode(found.get("data", {}).get(_KEY, ""), type=_StoredFences)
         except UNREADABLE as error:
             raise ZonewatchError(f"cannot read the ConfigMap {FENCES}: {error}") from None
         return {fence.uid: fence for fence in stored.fences}
@@ -42,7 +42,7 @@ class FenceRecord:
         """Fails with 409 if another has written since our last read or write."""
         if len(fences) > _MOST_FENCES:
             raise ZonewatchError(f"the record of fences is full, at {_MOST_FENCES}")
-        text = msgspec.json.encode(_Stored(1, list(fences.values()))).decode()
+        text = msgspec.json.encode(_StoredFences(1, list(fences.values()))).decode()
         body: dict[str, Any] = {"metadata": {"name": FENCES}, "data": {_KEY: text}}
         path = config_maps(self._namespace)
         if self._version is None:

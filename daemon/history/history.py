@@ -21,7 +21,7 @@ MOST_INCIDENTS = 200
 
 
 @dataclass(slots=True)
-class _Entry:
+class _IncidentParts:
     steps: list[Step] = field(default_factory=list)
     actions: list[ActionStep] = field(default_factory=list)
     nodes: set[str] = field(default_factory=set)
@@ -50,7 +50,7 @@ class History:
     def __init__(self, leadership: Leadership, bus: EventBus) -> None:
         self.changed = asyncio.Event()
         self._leadership = leadership
-        self._entries: dict[str, _Entry] = {}
+        self._entries: dict[str, _IncidentParts] = {}
         self._edition: list[int] = []
         self._still_open: dict[str, list[Transition]] = {}
         bus.on_transition(self._published)
@@ -103,7 +103,7 @@ class History:
         self, id: str, steps: Sequence[Step], actions: Sequence[ActionStep], nodes: Iterable[str]
     ) -> None:
         entries = self._entries
-        entry = entries.setdefault(id, _Entry())
+        entry = entries.setdefault(id, _IncidentParts())
         was_counted = bool(entry.steps) and (entry.large or not steps)
         entry.add(steps, actions, nodes)
         self.changed.set()
@@ -129,9 +129,9 @@ class History:
 
     @staticmethod
     def _assemble(
-        id: str, entry: _Entry | None, still_open: Sequence[Transition]
+        id: str, entry: _IncidentParts | None, still_open: Sequence[Transition]
     ) -> Incident | None:
-        entry = entry or _Entry()
+        entry = entry or _IncidentParts()
         if not (entry.assembled and entry.assembled[0] is still_open):
             if not (steps := entry.steps or [Step.of(one) for one in still_open]):
                 return None
