@@ -2,7 +2,6 @@
 
 import asyncio
 import functools
-import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -17,8 +16,6 @@ from zonewatch.kube.client.errors import ApiError
 from zonewatch.kube.client.informer import Informer
 from zonewatch.kube.objects.nodes import NODES
 from zonewatch.kube.objects.pods import PODS
-
-log = logging.getLogger(__name__)
 
 SOURCES: dict[str, tuple[str, dict[str, Any]]] = {
     "nodes": (NODES, {}),
