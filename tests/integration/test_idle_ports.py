@@ -12,7 +12,7 @@ from tests.servers.programs import free_port, program
 from tests.servers.scene import fetch
 from tests.unit.daemon.web.test_idle_clients import closed
 from tests.waiting import eventually
-from zonewatch.daemon.admission.certificate import CONFIGURATIONS
+from zonewatch.kube.objects.paths import MUTATING_WEBHOOKS
 
 DESCRIPTORS = 256
 
@@ -23,10 +23,10 @@ def fleet(cluster, kubelets, tmp_path, monkeypatch):
     cluster.namespace("zonewatch")
     limited = [program("prlimit"), f"--nofile={DESCRIPTORS}", *daemon.COMMAND]
     monkeypatch.setattr(daemon, "COMMAND", limited)
-    cluster.api.create(CONFIGURATIONS, {"metadata": {"name": "flooded"}})
+    cluster.api.create(MUTATING_WEBHOOKS, {"metadata": {"name": "flooded"}})
     with Fleet(tmp_path, cluster.kubeconfig) as made:
         yield made
-    cluster.api.delete(f"{CONFIGURATIONS}/flooded")
+    cluster.api.delete(f"{MUTATING_WEBHOOKS}/flooded")
 
 
 def test_more_clients_than_descriptors_stop_no_join_and_no_review(fleet):
