@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import NoReturn
 
 import msgspec
 
 from zonewatch.analysis.sources import limits
-from zonewatch.analysis.sources.printouts import stray
+from zonewatch.analysis.sources.printouts import LOG_START, stray, without_logs
 from zonewatch.config.errors import InputError
 
 _SKIP = msgspec.json.Decoder(msgspec.Raw)
@@ -25,6 +26,7 @@ class JsonStream:
         self._source = source
         self._buffer = b""
         self._at = 0
+        self._has_logs = False
         self._line = 1 if lines else 0
         self._start = (self._buffer, 0, self._line)
 
@@ -41,9 +43,19 @@ class JsonStream:
     def __iter__(self) -> Iterator[tuple[bytes, str]]:
         while self._peek():
             if not _OPENING.match(self._buffer, self._at):
-                self._read_more()
-                self._refuse(stray(self._buffer[self._at :].partition(b"\n")[0]))
-            yield from self._document(0)
+                self._skip_logs()
+            else:
+                yield from self._document(0)
+
+    def _skip_logs(self) -> None:
+        """From the first log on, since searching every file for logs would slow it by a tenth."""
+        self._read_more()
+        rest = b"\n" + self._buffer[self._at :]
+        if self._has_logs or not rest.startswith(LOG_START):
+            self._refuse(stray(rest.split(b"\n", 2)[1]))
+        self._blocks = without_logs(chain([rest], self._blocks), self._source)
+        self._line += self._buffer.count(b"\n", 0, self._at) - 1 if self._line else 0
+        self._buffer, self._at, self._has_logs = b"", 0, True
 
     def _document(self, depth: int) -> Iterator[tuple[bytes, str]]:
         if depth > limits.NESTING:
@@ -115,6 +127,8 @@ class JsonStream:
             return value
 
     def _peek(self) -> bytes:
+        if (first := self._buffer[self._at : self._at + 1]) > b" ":
+            return first
         while True:
             space = _SPACE.match(self._buffer, self._at)
             self._at = space.end() if space else self._at

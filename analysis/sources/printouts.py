@@ -9,7 +9,7 @@ HINT = "give what `kubectl get … -o json` or `-o yaml` prints"
 JSON_START = re.compile(rb'\s*(?:\[\s*)*(?:\{\s*["}]|\]|\Z)')
 FAILURE = re.compile(r"Error from server|[Ee]rror(:|$)")
 """Such a line may parse as YAML, but it says that objects are missing."""
-_LOG_START, _LOG_END = b"\n==== START logs for ", b"==== END logs for "
+LOG_START, _LOG_END = b"\n==== START logs for ", b"==== END logs for "
 _LONGEST_MARK = 1024
 _NOTICES = re.compile(rb"(?:(?:Pulled|Digest|Warning|WARNING): .*\n|[ \t\r]*\n)*")
 _FIRST_LINE = re.compile(rb"(?:[ \t\r]*(?:#.*|%.*|---[ \t\r]*(?:#.*)?)?\n)*(.*)(?:\n\s*(.*))?")
@@ -57,7 +57,7 @@ def without_logs(blocks: Iterator[bytes], source: str) -> Iterator[bytes]:
     for block in blocks:
         rest, kept = rest + block, []
         while True:
-            at = rest.find(_LOG_END if inside else _LOG_START)
+            at = rest.find(_LOG_END if inside else LOG_START)
             end = rest.find(b"\n", at) if inside and at >= 0 else at
             if end < 0:
                 break
@@ -67,7 +67,7 @@ def without_logs(blocks: Iterator[bytes], source: str) -> Iterator[bytes]:
         cut = rest.rfind(b"\n")
         if inside:
             cut = max(cut, len(rest) - _LONGEST_MARK, 0)
-        elif cut < 0 or not _LOG_START.startswith(rest[cut:]):
+        elif cut < 0 or not LOG_START.startswith(rest[cut:]):
             cut = len(rest)
         kept.append(b"\n" * rest.count(b"\n", 0, cut) if inside else rest[:cut])
         rest = rest[cut:]

@@ -69,8 +69,9 @@ def read_objects(
     groups = {kind: group for group, kind in types}
     spellings = {_folded(kind): kind for kind in groups}
     first = without_preamble(next(blocks, b""), source)
-    blocks = without_logs(chain([first], blocks), source)
-    from_yaml = None if JSON_START.match(first) else YamlStream(blocks, source)
+    blocks, from_yaml = chain([first], blocks), None
+    if not JSON_START.match(first):
+        from_yaml = YamlStream(without_logs(blocks, source), source)
     texts = JsonStream(iter(from_yaml) if from_yaml else blocks, source, lines=not from_yaml)
 
     def place(text: bytes, number: int) -> str:

@@ -95,10 +95,11 @@ class PodMaker:
 
 def owner_of(meta: OwnedMeta) -> tuple[str, str] | None:
     owners = meta.owner_references or ()
-    owner = next((one for one in owners if one.controller), None) or next(
-        (one for one in owners if one.kind in ("ReplicaSet", "StatefulSet", "DaemonSet")), None
-    )
-    return (owner.kind, owner.name) if owner else None
+    for one in owners:
+        if one.controller:
+            return one.kind, one.name
+    usual = ("ReplicaSet", "StatefulSet", "DaemonSet")
+    return next(((one.kind, one.name) for one in owners if one.kind in usual), None)
 
 
 def _is_troubled(status: ContainerStatus) -> bool:

@@ -128,6 +128,9 @@ class Pod(ApiStruct):
     @property
     def has_empty_dir(self) -> bool:
         """Whether an eviction would erase data that the pod does not call disposable."""
-        names = {one.name for one in self.spec.volumes or () if one.empty_dir is not None}
-        disposable = (self.metadata.annotations or {}).get(EVICTABLE_VOLUMES, "")
-        return bool(names.difference(disposable.split(",")))
+        for volume in self.spec.volumes or ():
+            if volume.empty_dir is not None:
+                disposable = (self.metadata.annotations or {}).get(EVICTABLE_VOLUMES, "")
+                if volume.name not in disposable.split(","):
+                    return True
+        return False

@@ -51,4 +51,5 @@ def selects(selector: Selector | None, labels: Mapping[str, str]) -> bool:
     """An empty selector selects everything, an absent one nothing."""
     if selector is None or not (selector.match_labels or {}).items() <= labels.items():
         return False
-    return all(holds(one, labels.get(one.key)) for one in selector.match_expressions or ())
+    expressions = selector.match_expressions
+    return not expressions or all(holds(one, labels.get(one.key)) for one in expressions)

@@ -187,6 +187,12 @@ def test_notices_above_and_logs_below_are_no_data(read, form):
     assert names(read(f"{notices}{FORMS[form]}\n{LOGS}{LOGS}")) == NAMES
 
 
+def test_a_stray_line_below_the_logs_keeps_its_number(read):
+    above = f"{FORMS['json list']}\n{LOGS}{LOGS}"
+    with pytest.raises(InputError, match=f"line {len(above.splitlines()) + 1}: `oops`"):
+        read(f"{above}oops\n")
+
+
 @pytest.mark.parametrize("size", [1, 7, 64, 5000])
 def test_logs_are_blanked_line_for_line_wherever_blocks_end(size):
     text = f"{{}}\n{LOGS}{LOGS}[]\n".encode()
