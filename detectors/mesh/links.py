@@ -1,6 +1,6 @@
 """From what zones say of each other to the status of each direction between them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from itertools import islice
 
@@ -30,10 +30,13 @@ def read_links(
 ) -> Reading:
     counts = tally.counts
     zones = frozenset(zone for pair in counts for zone in pair)
+    silent = [pair for pair, count in counts.items() if _nearly_all(count, "silent")]
+    # Nodes that are lost to their own zone too say nothing about the link.
+    explained = tally.pairs_with_lost_nodes(silent)
     lost = {
         (source, target): lost_since.get((source, target), now)
-        for (target, source), count in counts.items()
-        if _nearly_all(count, "silent")
+        for target, source in silent
+        if (target, source) not in explained
     }
     # A zone that still says "answers" of one that has lost it spoke either before the cut, and
     # then none of its word holds, or after it, and then the two disagree.
@@ -48,7 +51,7 @@ def read_links(
     heard = frozenset(witness for witness, _ in counts) - outdated
     current = {pair: count for pair, count in counts.items() if pair[0] in heard}
     statuses: dict[Pair, LinkStatus] = {
-        pair: (_settle if pair in disputed else _status)(current, *pair)
+        pair: _settle(current, *pair) if pair in disputed else _status(current, lost, *pair)
         for pair in sorted({*counts, *(pair[::-1] for pair in counts)})
     }
     down = [pair for pair, status in statuses.items() if status == "down"]
@@ -60,18 +63,17 @@ def read_links(
 
 def _nearly_all(count: Count, reachability: Reachability) -> bool:
     said, total = count.said, count.said.total()
-    if reachability == "silent" and said["silent"] == count.lost_at_home:
-        # Only nodes that are lost to their own zone too, which says nothing about the link.
-        return False
     passing = said["answers"] + said["mute"] + (said["deaf"] if reachability == "silent" else 0)
     return said[reachability] > total / 2 and passing <= _STRAGGLERS * total
 
 
-def _status(counts: Mapping[Pair, Count], source: str, target: str) -> LinkStatus:
+def _status(
+    counts: Mapping[Pair, Count], lost: Collection[Pair], source: str, target: str
+) -> LinkStatus:
     """The receivers know best. Without their word, the senders know what came back."""
     if receivers := counts.get((target, source)):
         said = receivers.said
-        if _nearly_all(receivers, "silent"):
+        if (source, target) in lost:
             return "down"
         if said["answers"] or said["deaf"] or said["mute"]:
             return "up"

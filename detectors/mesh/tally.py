@@ -4,6 +4,7 @@ import heapq
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from math import inf
 
 from zonewatch.detectors.mesh.report import Reachability, Report
 
@@ -20,8 +21,6 @@ class Count:
     said: Counter[Reachability] = field(default_factory=Counter)
     complainers: Counter[str] = field(default_factory=Counter)
     """The agents that say `silent` or `deaf`."""
-    lost_at_home: int = 0
-    """How often `silent` is said of a node that its own zone has lost too."""
 
 
 class Tally:
@@ -42,7 +41,9 @@ class Tally:
         """How long the latest report counts, which grows with the cluster."""
         self.revision = 0
         """Rises when what is said changes, and not when it is merely repeated."""
-        self._counted: dict[str, list[tuple[Pair, Reachability, bool]]] = {}
+        self._counted: dict[str, list[tuple[Pair, Reachability]]] = {}
+        self._missing_a_neighbour: dict[str, str] = {}
+        """The agents that call a node of their own zone silent, and that zone."""
         self._expiries: list[tuple[float, str]] = []
 
     def take(self, report: Report, now: float) -> None:
@@ -92,6 +93,34 @@ class Tally:
         """Of a node that some witness calls silent."""
         return node in self.reports and self.reported_at[node] > self.silent_since[node]
 
+    def pairs_with_lost_nodes(self, pairs: Iterable[Pair]) -> set[Pair]:
+        """Those of `counts` whose silent nodes are lost to their own zone too.
+
+        Where most of a zone dies, few of the dead have a neighbour left to say so. It is enough
+        that they stopped reporting while a survivor goes on, and misses a neighbour of its own.
+        """
+        survived: dict[str, float] = {}
+        for witness, zone in self._missing_a_neighbour.items():
+            survived[zone] = max(self.reported_at[witness], survived.get(zone, -inf))
+
+        def is_lost(node: str, zone: str) -> bool:
+            if self._is_lost_at_home(node):
+                return True
+            outlived = node not in self.reported_at or survived[zone] > self.silent_since[node]
+            return outlived and not self._heard_since_silent(node)
+
+        return {
+            (home, zone)
+            for home, zone in pairs
+            if zone in survived
+            and all(
+                is_lost(peer, zone)
+                for witness in self.counts[home, zone].complainers
+                for peer, said in self.reports[witness].peers.items()
+                if said == "silent" and self.zone_of.get(peer) == zone and peer not in self.departed
+            )
+        }
+
     def _drop(self, node: str) -> None:
         self.reported_at.pop(node, None)
         self.departed.pop(node, None)
@@ -99,13 +128,10 @@ class Tally:
     def _replace_opinions(
         self, witness: str, old: dict[str, Reachability], new: dict[str, Reachability], now: float
     ) -> None:
-        affected = {witness}
         for peer in old.keys() | new.keys():
             if old.get(peer) == new.get(peer):
                 continue
             opinions = self.opinions.setdefault(peer, {})
-            if "silent" in (old.get(peer), new.get(peer)) and self._are_neighbours(witness, peer):
-                affected.update(opinions)
             if peer in new:
                 opinions[witness] = new[peer]
             else:
@@ -116,7 +142,7 @@ class Tally:
                 self.silent_since.pop(peer, None)
             if not opinions:
                 del self.opinions[peer]
-        self._recount(sorted(affected))
+        self._recount([witness])
 
     def _are_neighbours(self, one: str, other: str) -> bool:
         return self.zone_of.get(one) == self.zone_of.get(other)
@@ -127,28 +153,34 @@ class Tally:
             for witness, reachability in self.opinions.get(node, {}).items()
         )
 
+    def _heard_since_silent(self, node: str) -> bool:
+        return self.spoke_since_silent(node) or any(
+            reachability in ("answers", "deaf", "mute")
+            and self.reported_at[witness] > self.silent_since[node]
+            for witness, reachability in self.opinions[node].items()
+        )
+
     def _recount(self, witnesses: Iterable[str]) -> None:
         self.revision += 1
         for witness in witnesses:
             for opinion in self._counted.pop(witness, ()):
                 self._add(witness, *opinion, -1)
+            self._missing_a_neighbour.pop(witness, None)
             home = self.zone_of.get(witness)
             if home is None or witness not in self.reports:
                 continue
             counted = self._counted[witness] = []
             for peer, said in self.reports[witness].peers.items():
+                reachability = "left" if said == "silent" and peer in self.departed else said
                 if (zone := self.zone_of.get(peer)) is not None and zone != home:
-                    reachability = "left" if said == "silent" and peer in self.departed else said
-                    at_home = reachability == "silent" and self._is_lost_at_home(peer)
-                    counted.append(((home, zone), reachability, at_home))
+                    counted.append(((home, zone), reachability))
                     self._add(witness, *counted[-1], 1)
+                elif zone == home and reachability == "silent":
+                    self._missing_a_neighbour[witness] = home
 
-    def _add(
-        self, witness: str, pair: Pair, reachability: Reachability, at_home: bool, step: int
-    ) -> None:
+    def _add(self, witness: str, pair: Pair, reachability: Reachability, step: int) -> None:
         count = self.counts.get(pair) or self.counts.setdefault(pair, Count())
         count.said[reachability] += step
-        count.lost_at_home += step * at_home
         if reachability in ("silent", "deaf"):
             count.complainers[witness] += step
             if not count.complainers[witness]:

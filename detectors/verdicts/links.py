@@ -6,9 +6,17 @@ from zonewatch.config.vocabulary import State
 from zonewatch.detectors import lifecycle
 from zonewatch.detectors.mesh_observation import LinkReading, MeshObservation
 from zonewatch.detectors.picture import LinkView
+from zonewatch.detectors.records import ZoneRecord
 from zonewatch.detectors.verdicts.agents import MeshEvidence
 from zonewatch.detectors.verdicts.context import Context, Verdict
 from zonewatch.detectors.verdicts.impairments import quality_verdict
+
+
+def _lost_its_nodes(link: LinkView, ends: list[ZoneRecord]) -> bool:
+    """Lost nodes explain what looked like a cut, and none is left to show that packets pass."""
+    if link.reason not in lifecycle.SEEN_BY_AGENTS or any(lifecycle.is_cut(z.view) for z in ends):
+        return False
+    return any(zone.view.reason == lifecycle.NODES_LOST for zone in ends)
 
 
 class LinkEvaluator:
@@ -58,7 +66,8 @@ class LinkEvaluator:
             return
         link = self._view(source, target)
         both_ways = map(context.picture.mesh.links.get, (key, (target, source)))
-        if (reading and reading.status == "up") or any(r and r.status == "down" for r in both_ways):
+        broken = any(one and one.status == "down" for one in both_ways)
+        if broken or (reading and reading.status == "up"):
             self._unwitnessed_since.pop(key, None)
         if reading is not None and reading.status == "down":
             self._open[key] = context.now
@@ -75,7 +84,10 @@ class LinkEvaluator:
             self._open.pop(key, None)
         elif reading is None or reading.status != "up":
             self._open[key] = context.now
-            self._expire(link)
+            if reading and not broken and _lost_its_nodes(link, ends):
+                self._remove(key, "VerdictWithdrawn", "the nodes that probed it are lost")
+            else:
+                self._expire(link)
         elif link.state == "partitioned":
             self._open[key] = context.now
             message = f"packets from {source} reach {target} again"
