@@ -125,6 +125,7 @@ class Detector:
         for name in [name for name, zone in self._registry.zones.items() if not zone.records]:
             self._registry.drop_zone(name)
         self._registry.note_early_events()
+        self._registry.note_earlier_returns(now)
         if self._to_restore is not None:
             restore_verdicts(self._context, self._to_restore, self._cluster, self._links)
             self._to_restore = None

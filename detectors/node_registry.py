@@ -4,7 +4,7 @@ from collections import deque
 from math import inf
 
 from zonewatch.config.detection import DetectionSettings
-from zonewatch.detectors.conditions import fault_of, ready_condition, silent_since
+from zonewatch.detectors.conditions import fault_of, ready_condition, seconds_of, silent_since
 from zonewatch.detectors.heartbeats import Heartbeats
 from zonewatch.detectors.lifecycle import is_cut
 from zonewatch.detectors.maintenance_signals import (
@@ -110,6 +110,11 @@ class NodeRegistry:
             record.restart = (RESTARTS[event.reason], when)
         self._heartbeats.changed[record] = None
 
+    def note_earlier_returns(self, now: float) -> None:
+        ready = (one.ready for one in self.records.values() if one.ready and one.status == "True")
+        times = (seconds_of(condition.last_transition_time) for condition in ready)
+        self._windows.note_start(min(time, now) for time in times if time)
+
     def note_early_events(self) -> None:
         for event, when in sorted(self._early_events, key=lambda early: early[1]):
             self.note_event(event, when)
@@ -151,6 +156,8 @@ class NodeRegistry:
         if record.period:
             self._heartbeats.set_period(record)
         if record.status == "True":
+            if record.window is not None and record.unready_since is not None:
+                self._windows.note_done(record.view.signals, now)
             record.unready_since = record.silent_when_listed = None
             if record.ready is not None and record.fault is None:
                 record.starting_until = -inf
