@@ -97,6 +97,12 @@ class Cluster:
         self.api.delete("nodes", name)
         self._reports.clear()
 
+    def move(self, name, zone):
+        """The machine itself, and not only its label."""
+        self.api.set_entry(name, "labels", ZONE_LABEL, zone)
+        self.machines[name].zone = zone
+        self._refresh(0)
+
     def begin(self, kind, *targets):
         self.faults.update((kind, target) for target in targets)
         self._refresh(0)
