@@ -103,3 +103,6 @@ def _restore_node(context: Context, record: NodeRecord, heard: Transition | None
             record.window = MaintenanceWindow(
                 signal, now + context.settings.maintenance.return_within
             )
+        elif record.window is None and not record.late and record.unready_since is not None:
+            # Its signals may be lifted before this process has seen it miss a renewal.
+            record.window = context.windows.open(view.signals, record.unready_since)

@@ -13,7 +13,11 @@ from tests.scenarios.stage import Stage
 from zonewatch.kube.objects.well_known import CLOUD_SHUTDOWN_TAINT
 
 SEEDS = 10
-ONCE_WRONG = {"announced_reboots": (13, 20, 49, 65), "spot_wave": (12, 14, 15, 20, 32, 100)}
+ONCE_WRONG = {
+    "announced_reboots": (13, 20, 49, 65),
+    "parked": (254,),
+    "spot_wave": (12, 14, 15, 20, 32, 100),
+}
 TICK = 0.25
 RETURN_WITHIN, VALID_FOR = 150, 200
 """Shorter than the defaults, to save time."""
