@@ -10,8 +10,9 @@ from msgspec import field
 from zonewatch.config.durations import parse_duration
 from zonewatch.detectors.events import whole_seconds
 from zonewatch.kube.objects.meta import ApiStruct, Meta
+from zonewatch.kube.objects.paths import API_VERSION
 
-SHIFTS = "/apis/zonewatch.io/v1alpha1/zoneshifts"
+SHIFTS = f"/apis/{API_VERSION}/zoneshifts"
 LONGEST = 72 * 3600.0
 MOST_LISTED = 100
 """How many Services a status names in each of its lists."""
@@ -118,7 +119,7 @@ class ZoneShift(ApiStruct):
 
 
 def manifest(metadata: dict[str, str], spec: ShiftSpec) -> dict[str, Any]:
-    kind = {"apiVersion": "zonewatch.io/v1alpha1", "kind": "ZoneShift"}
+    kind = {"apiVersion": API_VERSION, "kind": "ZoneShift"}
     return kind | {"metadata": metadata, "spec": msgspec.to_builtins(spec)}
 
 

@@ -9,11 +9,11 @@ import time
 from contextlib import closing, suppress
 
 from tests.servers.programs import free_port
+from tests.simulation.reports import reports
 from tests.waiting import eventually
 from zonewatch.cli.demo.player import PlaybackClock
 from zonewatch.config.loading import settings_from_text
 from zonewatch.daemon.app import App
-from zonewatch.detectors.mesh.synthetic import reports
 from zonewatch.detectors.transitions import Transition
 from zonewatch.kube.objects.frames import (
     LIST_END,

@@ -7,7 +7,7 @@ from itertools import count
 from math import inf
 
 from tests.simulation.api import Api
-from zonewatch.detectors.mesh import synthetic
+from tests.simulation.reports import reports
 
 ZONE_LABEL = "topology.kubernetes.io/zone"
 NO_RENEWALS = ("cut", "off", "silence")
@@ -137,7 +137,7 @@ class Cluster:
         if listener not in self._reports:
             zones = {name: machine.zone for name, machine in self.machines.items()}
             dead = {name for name, machine in self.machines.items() if self.has(machine, "agent")}
-            sent = synthetic.reports(zones, self.passes, listener, dead)
+            sent = reports(zones, self.passes, listener, dead)
             self._reports[listener] = [
                 r for r in sent if not self.has(self.machines[r.node], "off")
             ]

@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from tests.simulation.reports import reports
 from zonewatch.config.agents import AgentSettings
 from zonewatch.detectors.mesh.blame import find_cut
 from zonewatch.detectors.mesh.mesh import Mesh
 from zonewatch.detectors.mesh.report import Report
-from zonewatch.detectors.mesh.synthetic import reports
 
 SIZES = [(1, 1, 1), (2, 2, 1), (3, 3, 3), (1, 2, 120), (120, 120, 1), (60, 60, 60)]
 
