@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import suppress
 
 from zonewatch.agent.gate.leader_client import LeaderClient
 from zonewatch.agent.gate.member_probe import MemberProbe
@@ -38,12 +39,14 @@ class StartAuthorizer:
     async def answer(self, question: Question) -> Answer:
         began = time.monotonic()
         while True:
+            updated = self._leader.updated
             decision, attempt = await self._decide(question)
             if decision.retry_after:
                 self._leader.refresh()
             if not decision.retry_after or time.monotonic() - began > _SETTLE_FOR:
                 break
-            await asyncio.sleep(decision.retry_after)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(updated.wait(), decision.retry_after)
         return Answer(
             *(decision.open, decision.reason, decision.message, decision.cut, decision.retry_after),
             stable_for=question.stable_for,

@@ -27,7 +27,8 @@ class LeaderClient:
         self._agent = agent
         self._wrappers = wrappers
         self._cache = ViewCache(agent.state_dir)
-        self._updated = asyncio.Event()
+        self.updated = asyncio.Event()
+        """Set, and replaced, when the views that we have now are out of date."""
         self._deadline: asyncio.Timeout | None = None
         self._listening_since = 0.0
 
@@ -73,14 +74,14 @@ class LeaderClient:
 
     async def survey(self) -> None:
         while True:
-            self._updated.clear()
+            updated = self.updated
             wanted = [one for one in self._cache.update.views if one.survey]
             if wanted:
                 reached = await self.reach(frozenset().union(*(one.nodes for one in wanted)))
                 await asyncio.gather(*(self._report(one, reached) for one in wanted))
             with suppress(TimeoutError):
                 async with asyncio.timeout(_SURVEY_EVERY if wanted else None):
-                    await self._updated.wait()
+                    await updated.wait()
 
     def _running(self, view: QuorumView) -> frozenset[str]:
         own = (member.uid for member in view.view if member.node == self._agent.node)
@@ -98,7 +99,8 @@ class LeaderClient:
             except OSError as error:
                 log.warning("cannot replace the quorums' stored views: %s", error)
                 return False
-            self._updated.set()
+            self.updated.set()
+            self.updated = asyncio.Event()
         return True
 
     async def _report(self, view: QuorumView, reached: frozenset[str]) -> None:
