@@ -81,7 +81,8 @@ class Survey:
         return {name for name, node in nodes if _SERVERLESS & (node.metadata.labels or {}).items()}
 
     def by_zone(self, pods: Iterable[PodSummary]) -> Counter[str]:
-        return Counter(filter(None, map(self.zone_of, pods)))
+        zones = self.zone_by_node
+        return Counter(filter(None, [zones.get(pod.node or "") for pod in pods]))
 
     def workload_of(self, pod: PodSummary) -> Workload:
         key = workload_key(pod, self.inventory)
