@@ -33,6 +33,10 @@ def test_long_gaps_between_rounds_delay_no_verdict(seed):
     assert outcome.counts["owed"] and not outcome.missed
 
 
+def test_a_node_that_is_powered_off_just_before_the_heal_is_let_back():
+    assert faulty(2066).counts["writes"]
+
+
 @pytest.mark.parametrize("seed", [*range(4), 822])
 def test_a_quiet_hour_has_no_verdict(seed):
     assert quiet_hour(seed).counts["verdicts"] == 0

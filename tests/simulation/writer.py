@@ -44,6 +44,7 @@ class Writer:
         hosts = run.cluster.machines.keys() - set(run.homes)
         self._kube = ModelKube(hosts, deleting=self._check_proof)
         self.foreign = set()
+        self._out_of_service = set()
         self.writes = self.freed = 0
 
     def start(self):
@@ -66,6 +67,7 @@ class Writer:
     def step(self, leader):
         picture, now = leader.detector.picture, self._cluster.now
         reaches_api = not (self._cluster.outages or leader.cut_off)
+        self._evict()
         for fence_round in self._rounds if reaches_api else ():
             fence_round()
         revision, planned_at = self._planned
@@ -85,6 +87,12 @@ class Writer:
             if self._rng.random() < 0.2:
                 self._write_foreign(name)
             self._write(name, node_patch(picture.nodes[name].node, plan))
+
+    def _evict(self):
+        """`out-of-service` is a NoExecute taint, so a kubelet that is back ends its pods."""
+        for name in self._out_of_service & self._kube.pods:
+            if (machine := self._cluster.machines.get(name)) and machine.can_renew:
+                self._kube.pods.discard(name)
 
     def leftovers(self):
         for name, node in self._api.nodes.items():
@@ -112,6 +120,9 @@ class Writer:
         if (FOREIGN in taints_of(after)) != (name in self.foreign):
             raise Violation("foreign-mark", f"another writer's change to {name} was undone")
         added = taints_of(after) - taints_of(before)
+        self._out_of_service.discard(name)
+        if OUT_OF_SERVICE.key in taints_of(after):
+            self._out_of_service.add(name)
         if PARTITIONED in added:
             self._check_budget()
         if OUT_OF_SERVICE.key in added:
