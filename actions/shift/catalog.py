@@ -130,7 +130,10 @@ class Catalog:
         return self._outcomes[subject]
 
     def addresses_to_reset(self) -> set[str]:
-        """Those that an automatic shift withdraws, unless another Service still depends on them."""
+        """Those that an automatic shift has withdrawn, unless another Service depends on them.
+
+        Before its slice is edited, a client that was reset might only connect to it again.
+        """
         if self._to_reset is None:
             withdrawn, kept = set[str](), set[str]()
             for key, decision in self.decisions.items():
@@ -140,7 +143,8 @@ class Catalog:
                         if not target or target.cause == "ByHand" or not one.from_controller:
                             continue
                         if endpoint.node_name in decision.moved:
-                            withdrawn.update(endpoint.addresses)
+                            if not endpoint.conditions.serving:
+                                withdrawn.update(endpoint.addresses)
                         elif target.cause != "Lost":
                             kept.update(endpoint.addresses)
             self._to_reset = withdrawn - kept

@@ -23,6 +23,8 @@ from zonewatch.sinks.incidents.record import Incident
 log = logging.getLogger(__name__)
 
 _BETWEEN_WRITES = 0.1
+_AFTER_A_CHANGE = 1.0
+"""A verdict's first second belongs to the actions, whose steps are then stored with it."""
 
 
 class Archive(abc.ABC):
@@ -48,6 +50,7 @@ class Archive(abc.ABC):
             await asyncio.sleep(_BETWEEN_WRITES)
             if not more:
                 await self._history.changed.wait()
+                await asyncio.sleep(_AFTER_A_CHANGE)
 
     async def flush(self) -> None:
         """Before an exit."""

@@ -39,7 +39,7 @@ FAULTS = {
     "zone": Fault("Zone c", 3, 10),
     "node": Fault("One node", 5, 8, where="c2"),
     "loss": Fault("20 % loss in zone c", 9, 5, how={"loss": 20}),
-    "partial": Fault("The link between a and c", 3, 10, how={"those": ("a",)}),
+    "partial": Fault("The link between a and c", how={"those": ("a",)}),
     "leaders": Fault("Zone c with all leaders", 15, 4),
     "pods-resets": Fault(
         "c's pod network, with resets", 3, 20, how={"pods_only": True}, resets=True

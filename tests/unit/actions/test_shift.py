@@ -73,18 +73,21 @@ def test_a_lost_node_goes_even_where_a_shift_by_hand_cannot_be_afforded():
 
 
 def test_connections_are_reset_only_where_no_service_still_needs_them():
-    def reset(cause):
+    def reset(cause, edited=True):
         found = [
             *objects("web", "plain", ["a-1", "c-1", "c-2"]),
             *objects("db", "stateful", ["c-2"]),
         ]
         found[-1].endpoints[0].addresses = ("web-c-2",)
+        for endpoint in found[1].endpoints[1:]:
+            endpoint.conditions.serving = not edited
         targets = targets_of([ShiftSpec(zone="c", cause=cause)], World(SHIFT).picture)
         return forecast(found, targets, 0.3).addresses_to_reset()
 
     assert reset("Lost") == {"web-c-1", "web-c-2"}
     assert reset("Impaired") == {"web-c-1"}
     assert not reset("ByHand")
+    assert not reset("Lost", edited=False)
 
 
 def test_our_own_services_go_first_and_then_the_clusters():
