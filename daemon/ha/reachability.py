@@ -9,7 +9,7 @@ async def is_reachable(address: str, port: int) -> bool:
     try:
         async with asyncio.timeout(_PATIENCE):
             _, writer = await asyncio.open_connection(address, port)
-    except OSError as error:
+    except (OSError, ValueError) as error:
         return isinstance(error, ConnectionRefusedError)
     writer.close()
     return True
