@@ -43,11 +43,13 @@ def blame(
         if any(_TIMES_WORSE * _rate(rest) < _rate(own) for rest in rests):
             continue
         times, surprise = comparison.compare(subject, own)
-        if times < (_STILL_TIMES_WORSE if again else _TIMES_WORSE):
-            continue
-        # Also before it is sure, so that the links of a zone are not blamed ahead of the zone.
-        comparison.explain(own)
         no_chance = not symptom.is_random or surprise >= _SURPRISE + log(scopes[scope])
+        worse = times >= (_STILL_TIMES_WORSE if again else _TIMES_WORSE)
+        # Also before it is sure, so that the links of a zone are not blamed ahead of the zone.
+        if worse or (scope == "zone" and times >= _STILL_TIMES_WORSE and not no_chance):
+            comparison.explain(own)
+        if not worse:
+            continue
         if again or (no_chance and symptom.is_evident(own) and all(map(symptom.lingers, rests))):
             found[subject] = own
     return found

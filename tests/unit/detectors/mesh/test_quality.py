@@ -76,6 +76,14 @@ def test_a_zone_is_no_longer_blamed_once_the_others_are_as_bad():
     assert "zone/c" in network.found.keys() - network.open
 
 
+def test_a_zones_unluckiest_link_is_not_blamed_ahead_of_the_zone():
+    network = Observed(dict.fromkeys("abc", 30), 4)
+    network.run(7, tick=0.5)
+    network.loss = both_ways("c", "*", 0.01)
+    network.run(15, until="zone/c")
+    assert set(network.found) == {"zone/c"}
+
+
 def test_a_bad_link_between_two_large_zones_blames_neither():
     network = warm({"a": 1, "b": 20, "c": 20})
     network.loss = both_ways("b", "c", 0.2)
