@@ -87,6 +87,7 @@ async def test_a_dead_sink_makes_no_other_repeat_and_gets_all_under_a_new_name(
         app.bus.report("hold", "applied", "workload/db", "kept out")
     async with leader(**working, dead=hook(dead)) as app:
         app.bus.report("hold", "lifted", "workload/db", "let back", "i1")
+        await asyncio.sleep(0.002)  # Within one millisecond, a report puts the verdict first.
         await announce(app, "released", *working)
     dead.start()
     async with leader(**working, renamed=hook(dead)) as app:
