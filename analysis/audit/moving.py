@@ -137,10 +137,8 @@ def _stalls(
         yield None, message, "get the other pods ready before a drain"
         return
     survey = case.survey
-    if not (without_a_place := [*filter(case.homeless.__contains__, pods)]):
-        return
     for zone, count in sorted(survey.by_zone(pod for pod in pods if pod.ready).items()):
-        stuck = [pod for pod in without_a_place if survey.zone_of(pod) == zone]
+        stuck = [pod for pod in pods if pod in case.homeless and survey.zone_of(pod) == zone]
         # Each evicted pod that finds no other node uses up one disruption for good. Among equal
         # pods those are the last to go, but one with its own volume may be the first.
         pinned = sum(case.homeless[pod].cause == "volume" for pod in stuck)

@@ -13,7 +13,7 @@ WorkloadKey = tuple[str, str, str]
 Basis = Literal["declared", "named", "known", "assumed"]
 
 
-@dataclass(eq=False)
+@dataclass(slots=True, eq=False)
 class Workload:
     kind: str
     """A standalone or static pod is a workload of kind `Pod`."""
@@ -28,11 +28,11 @@ class Workload:
     def ref(self) -> str:
         return f"{self.kind}/{self.namespace}/{self.name}"
 
-    @cached_property
+    @property
     def staying(self) -> list[PodSummary]:
         return [pod for pod in self.pods if not pod.deleted_at]
 
-    @cached_property
+    @property
     def current(self) -> list[PodSummary]:
         """A pod with an identity keeps its place until it is gone; others are replaced at once."""
         return [pod for pod in self.pods if not pod.deleted_at or pod.keeps_identity]
@@ -46,7 +46,7 @@ class Workload:
     def is_replicated(self) -> bool:
         return self.replicas > 1 and self.kind != "Job" and not self.follows_nodes
 
-    @cached_property
+    @property
     def samples(self) -> list[PodSummary]:
         """One of its pods and its template, as far as they are known."""
         template = self.owner.template if self.owner else None

@@ -27,25 +27,18 @@ class PodMaker:
         """Raises ValueError for a request that is no quantity."""
         meta, spec, status = pod.metadata, pod.spec, pod.status
         annotations = meta.annotations or _NOTHING
-        notes = _NOTHING
-        if "zonewatch.io/" in " ".join(annotations).lower():
-            notes = {key: annotations[key] for key in annotations if "zonewatch.io/" in key.lower()}
+        notes = {key: annotations[key] for key in annotations if "zonewatch.io/" in key.lower()}
         conditions, volumes = status.conditions or (), spec.volumes or ()
         containers = (*(status.init_container_statuses or ()), *(status.container_statuses or ()))
-        owner = ("Node", spec.node_name) if MIRROR_POD in annotations else owner_of(meta)
-        namespace, node, share = (
-            meta.namespace or "default",
-            spec.node_name,
-            self._shared.setdefault,
-        )
+        share = self._share
         return PodSummary(
             name=meta.name,
-            namespace=share(namespace, namespace),
+            namespace=share(meta.namespace or "default"),
             uid=meta.uid,
             labels=self._share_map(meta.labels),
             notes=self._share_map(notes),
-            owner=share(owner, owner),
-            node=share(node, node) or None,
+            owner=share(("Node", spec.node_name) if MIRROR_POD in annotations else owner_of(meta)),
+            node=share(spec.node_name or None),
             needs=self._needs_of(spec),
             claims=tuple(
                 [v.persistent_volume_claim.claim_name for v in volumes if v.persistent_volume_claim]
@@ -53,13 +46,13 @@ class PodMaker:
             scratch=pod.has_empty_dir,
             gated=has_gate([container.name for container in spec.init_containers or ()]),
             hook=not _HOOKS.isdisjoint(annotations),
-            phase=share(status.phase, status.phase),
+            phase=share(status.phase),
             status_reason=": ".join(filter(None, (status.reason, status.message))),
             ready=is_ready(conditions),
             conditions=tuple(
                 [one for one in conditions if one.status != "True" or one.type in _BAD_IF_TRUE]
             ),
-            troubled=tuple(filter(_is_troubled, containers)),
+            troubled=tuple([one for one in containers if _is_troubled(one)]),
             deleted_at=meta.deletion_timestamp,
             grace=meta.deletion_grace_period_seconds or 0,
             finalizers=tuple(meta.finalizers or ()),

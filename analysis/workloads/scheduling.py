@@ -1,8 +1,7 @@
 """Where pods could go without some nodes: the scheduler's hard rules, largest pod first."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Literal
 
 import msgspec
@@ -12,8 +11,8 @@ from zonewatch.analysis.workloads.occupancy import Occupancy
 from zonewatch.analysis.workloads.pods import PodSummary, Requests, spread_selector
 from zonewatch.analysis.workloads.survey import Survey
 from zonewatch.kube.objects.quantities import describe
-from zonewatch.kube.objects.scheduling import PodTerm, Spread
-from zonewatch.kube.objects.selectors import selects
+from zonewatch.kube.objects.scheduling import Spread
+from zonewatch.kube.objects.selectors import Selector, selects
 
 Cause = Literal["closed", "volume", "selector", "taints", "affinity", "spread", "resources"]
 
@@ -53,9 +52,8 @@ class Scheduler:
         self._others = self._sets.all & ~self._sets.of(lost)
         self._left = self._sets.open & self._others
         self._free: dict[int, dict[str, int]] = {}
-        self._may_fit: dict[tuple[str, int], NodeSet] = {}
+        self._too_small: dict[tuple[str, int], NodeSet] = {}
         self._occupancies: dict[bytes, Occupancy] = {}
-        self._by_rule: dict[tuple[int, int, str], tuple[Occupancy, bool]] = {}
         self._domain_counts: dict[tuple[str, NodeSet], int] = {}
         self._where = "no other" if lost else "no"
 
@@ -84,12 +82,12 @@ class Scheduler:
         """Adds to `counting` each occupancy in which the pod counts once it is placed."""
         needs, sets = pod.needs, self._sets
 
-        def look_up(rule: PodTerm | Spread) -> tuple[Occupancy, bool]:
-            # Replicas share their rules and their labels.
-            if (key := (id(rule), id(pod.labels), pod.namespace)) not in self._by_rule:
-                self._by_rule[key] = self._occupancy(rule, pod)
-            occupancy, itself = self._by_rule[key]
-            if itself:
+        def look_up(
+            key: str, selector: Selector | None, namespaces: Sequence[str] | None = None
+        ) -> tuple[Occupancy, bool]:
+            namespaces = namespaces or [pod.namespace]
+            occupancy = self._occupancy(key, selector, namespaces)
+            if itself := pod.namespace in namespaces and selects(selector, pod.labels):
                 counting.add(occupancy)
             return occupancy, itself
 
@@ -98,10 +96,12 @@ class Scheduler:
         yield "selector", sets.selected(needs), "matches its node selector and affinity"
         yield "taints", sets.tolerated(needs.tolerations), "has only taints that it tolerates"
         for term in needs.apart_from:
-            free = ~look_up(term)[0].occupied
-            yield "affinity", free, f"meets its anti-affinity on {term.topology_key}"
+            occupancy, _ = look_up(key := term.topology_key, term.label_selector, term.namespaces)
+            yield "affinity", ~occupancy.occupied, f"meets its anti-affinity on {key}"
         for term in needs.next_to:
-            key, (occupancy, first) = term.topology_key, look_up(term)
+            occupancy, first = look_up(
+                key := term.topology_key, term.label_selector, term.namespaces
+            )
             # If all its companions were lost too, they move with it.
             anywhere = sets.labelled(key) if first or self._lost else 0
             yield "affinity", occupancy.occupied or anywhere, f"meets its pod affinity on {key}"
@@ -109,17 +109,14 @@ class Scheduler:
             if rule.when_unsatisfiable == "DoNotSchedule":
                 its = f"its DoNotSchedule spread over {(key := rule.topology_key)}"
                 yield "spread", sets.labelled(key), f"has the label for {its}"
-                occupancy, itself = look_up(rule)
+                occupancy, itself = look_up(key, spread_selector(rule, pod))
                 most = self._fewest(pod, rule, occupancy) + rule.max_skew - itself
                 yield "spread", occupancy.with_at_most(most), f"keeps {its} within maxSkew"
 
-    def _occupancy(self, rule: PodTerm | Spread, pod: PodSummary) -> tuple[Occupancy, bool]:
-        """And whether the pod itself counts in it. Rules with the same selector share one."""
-        key, selector, namespaces = rule.topology_key, rule.label_selector, [pod.namespace]
-        if isinstance(rule, Spread):
-            selector = spread_selector(rule, pod)
-        elif rule.namespaces:
-            namespaces = rule.namespaces
+    def _occupancy(
+        self, key: str, selector: Selector | None, namespaces: Sequence[str]
+    ) -> Occupancy:
+        """Workloads with the same selector share one, so each pod is counted once."""
         same = msgspec.json.encode((key, selector, namespaces))
         if same not in self._occupancies:
             occupancy = self._occupancies[same] = Occupancy(self._sets, key)
@@ -127,8 +124,7 @@ class Scheduler:
                 for other in self._survey.index.select(namespace, selector):
                     if other.node not in self._lost and not other.deleted_at:
                         occupancy.add(other.node)
-        itself = pod.namespace in namespaces and selects(selector, pod.labels)
-        return self._occupancies[same], itself
+        return self._occupancies[same]
 
     def _fewest(self, pod: PodSummary, rule: Spread, occupancy: Occupancy) -> int:
         """A lost zone still counts as a domain with no pods, unless its taints are honoured."""
@@ -146,9 +142,9 @@ class Scheduler:
 
     def _take_room(self, nodes: NodeSet, requests: Requests) -> str | None:
         # Room only shrinks, so a node found too small for a size is not tried for it again.
-        sizes = _sizes(requests)
+        sizes = [(resource, _rounded_down(amount)) for resource, amount in requests]
         for size in sizes:
-            nodes &= self._may_fit.setdefault(size, self._left)
+            nodes &= ~self._too_small.get(size, 0)
         while nodes:
             position = nodes.bit_length() - 1
             nodes ^= (bit := 1 << position)
@@ -158,17 +154,12 @@ class Scheduler:
             for (resource, amount), size in zip(requests, sizes, strict=True):
                 if (left := free.get(resource, 0)) < amount:
                     if left < size[1]:
-                        self._may_fit[size] ^= bit
+                        self._too_small[size] = self._too_small.get(size, 0) | bit
                     break
             else:
                 self._free[position] = free | {name: free[name] - need for name, need in requests}
                 return self._sets.names[position]
         return None
-
-
-@lru_cache(maxsize=1024)
-def _sizes(requests: Requests) -> list[tuple[str, int]]:
-    return [(resource, _rounded_down(amount)) for resource, amount in requests]
 
 
 def _rounded_down(amount: int) -> int:

@@ -81,8 +81,7 @@ class Survey:
         return {name for name, node in nodes if _SERVERLESS & (node.metadata.labels or {}).items()}
 
     def by_zone(self, pods: Iterable[PodSummary]) -> Counter[str]:
-        zones = self.zone_by_node
-        return Counter(filter(None, [zones.get(pod.node or "") for pod in pods]))
+        return Counter(filter(None, map(self.zone_of, pods)))
 
     def workload_of(self, pod: PodSummary) -> Workload:
         key = workload_key(pod, self.inventory)
