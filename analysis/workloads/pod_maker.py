@@ -94,12 +94,11 @@ class PodMaker:
 
 
 def owner_of(meta: OwnedMeta) -> tuple[str, str] | None:
-    owners = meta.owner_references or ()
-    for one in owners:
-        if one.controller:
-            return one.kind, one.name
     usual = ("ReplicaSet", "StatefulSet", "DaemonSet")
-    return next(((one.kind, one.name) for one in owners if one.kind in usual), None)
+    owner = meta.owner or next(
+        (one for one in meta.owner_references or () if one.kind in usual), None
+    )
+    return (owner.kind, owner.name) if owner else None
 
 
 def _is_troubled(status: ContainerStatus) -> bool:

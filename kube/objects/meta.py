@@ -37,7 +37,10 @@ class OwnedMeta(Meta):
 
     @property
     def owner(self) -> OwnerReference | None:
-        return next((one for one in self.owner_references or () if one.controller), None)
+        for one in self.owner_references or ():
+            if one.controller:
+                return one
+        return None
 
     @property
     def workload(self) -> str:
