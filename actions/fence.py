@@ -25,6 +25,7 @@ MAY_RESUME = (
 _OFF_MEANS_OFF = ("openstack",)
 """The cloud providers known to set the shutdown taint only on a machine that has lost its memory.
 vSphere's also sets it on a suspended machine, and AWS's and Azure's on a hibernated one."""
+_DEFAULTS = FenceSettings()
 _LOST = ("unreachable", "partitioned")
 _WELL = ("healthy", "recovered")
 
@@ -88,13 +89,10 @@ class FenceAction:
         planned = view.state == "maintenance" and is_shut_down(view.node)
         return (view.state in _LOST or planned) and is_silent(view, picture, self.settings.after)
 
-    def cloud_proves_off(self, view: NodeView) -> bool:
-        return is_shut_down(view.node) and cloud_is_trusted(view.node, self.settings)
-
     def has_proof(self, view: NodeView, picture: Picture, now: float) -> bool:
         if not self.is_lost(view, picture):
             return False
-        if self.cloud_proves_off(view):
+        if cloud_proves_off(view.node, self.settings):
             return True
         verified = self.verified_off.get(view.node.metadata.uid)
         if verified is None or (view.last_heard or 0.0) > verified:
@@ -190,6 +188,16 @@ def is_out_of_service_by_us(view: NodeView) -> bool:
 def cloud_is_trusted(node: Node, settings: FenceSettings) -> bool:
     provider = node.spec.provider_id.partition(":")[0]
     return settings.machines_never_suspend or provider in _OFF_MEANS_OFF
+
+
+def cloud_proves_off(node: Node, settings: FenceSettings) -> bool:
+    return is_shut_down(node) and cloud_is_trusted(node, settings)
+
+
+def is_off_for_good(node: Node, settings: FenceSettings = _DEFAULTS) -> bool:
+    """A machine that its cloud calls shut down may only be suspended, with its pods in memory."""
+    out_of_service = any(taint.key == OUT_OF_SERVICE.key for taint in node.spec.taints or ())
+    return out_of_service or cloud_proves_off(node, settings)
 
 
 def create(settings: ActionSettings) -> Action:

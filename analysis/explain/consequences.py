@@ -2,10 +2,11 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
+from zonewatch.actions.fence import is_off_for_good
 from zonewatch.analysis.explain.eviction import eviction_of
 from zonewatch.analysis.explain.explanation import Fate, PodFate, Remark
 from zonewatch.analysis.explain.node_controller import Forecast
-from zonewatch.analysis.workloads.health import has_taint, is_off_for_good
+from zonewatch.analysis.workloads.health import has_taint
 from zonewatch.analysis.workloads.pods import PodSummary
 from zonewatch.analysis.workloads.scheduling import Obstacle, homeless
 from zonewatch.analysis.workloads.survey import Survey

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from zonewatch.actions.fence import is_off_for_good
 from zonewatch.analysis.explain.eviction import when
 from zonewatch.analysis.explain.explanation import ForceDelete
-from zonewatch.analysis.workloads.health import is_off_for_good
 from zonewatch.analysis.workloads.pods import DEFAULT_SCHEDULER, PodSummary
 from zonewatch.analysis.workloads.scheduling import Scheduler
 from zonewatch.analysis.workloads.survey import Survey

@@ -119,7 +119,7 @@ class Fencer:
         return await self._free(view, fence)
 
     async def _begin(self, view: NodeView) -> float:
-        by_cloud = self._action.cloud_proves_off(view)
+        by_cloud = rules.cloud_proves_off(view.node, self._settings)
         if not by_cloud and (denial := self._denial(view, [])):
             self._steps.refused(view, denial)
             return 0.0

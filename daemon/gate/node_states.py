@@ -2,19 +2,18 @@
 
 from collections.abc import Iterable
 
-from zonewatch.actions.fence import FenceAction
+from zonewatch.actions.fence import is_off_for_good
 from zonewatch.config.actions import FenceSettings
-from zonewatch.detectors.picture import NodeView, Picture
+from zonewatch.detectors.picture import Picture
 from zonewatch.gate.protocol import Member
 from zonewatch.gate.view import NodeStates
-from zonewatch.kube.objects.well_known import OUT_OF_SERVICE_TAINT
 
 _LOST = ("unreachable", "partitioned", "recovering")
 
 
 class NodeStateReader:
     def __init__(self, fence: FenceSettings) -> None:
-        self._fence = FenceAction(fence)
+        self._fence = fence
         self.gone: set[str] = set()
         """The nodes whose Node the API has said does not exist."""
         self._seen_outside_a_cut: set[str] = set()
@@ -35,15 +34,9 @@ class NodeStateReader:
                 seen.add(name)
             if node is None:
                 (dead if name in self.gone and name in seen else troubled).add(name)
-            elif self._is_off(node):
+            elif is_off_for_good(node.node, self._fence):
                 dead.add(name)
             elif cut_off or node.state in _LOST:
                 troubled.add(name)
         self._seen_outside_a_cut = seen
         return NodeStates(frozenset(troubled), frozenset(blamed), frozenset(dead))
-
-    def _is_off(self, node: NodeView) -> bool:
-        """A machine that its cloud calls shut down may only be suspended, with its member in it."""
-        taints = node.node.spec.taints or ()
-        out_of_service = any(taint.key == OUT_OF_SERVICE_TAINT for taint in taints)
-        return out_of_service or self._fence.cloud_proves_off(node)
