@@ -366,18 +366,19 @@ def test_each_direction_of_a_link_has_its_own_state(page):
 
 
 @pytest.mark.parametrize(
-    ("fault", "ends", "title", "arrows", "measured"),
+    ("fault", "links", "title", "arrows", "measured"),
     [
-        ("loss", ("c", "*"), "Zone c is losing packets", ["c → a", "c → b"], "% of packets"),
-        ("delay", ("a", "b"), "Links a->b and b->a are slow", ["a → b", "b → a"], "ms is usual"),
+        ("loss", ["c*"], "Zone c is losing packets", ["c → a", "c → b"], "% of packets"),
+        ("delay", ["ab"], "Link a->b is slow", ["a → b"], "ms is usual"),
+        ("delay", ["ab", "ba"], "Links a->b and b->a are slow", ["a → b", "b → a"], "ms is usual"),
     ],
 )
-def test_lossy_and_slow_links_are_marked(page, fault, ends, title, arrows, measured):
+def test_lossy_and_slow_links_are_marked(page, fault, links, title, arrows, measured):
     network = GrayNetwork(ZONES, 0, base_loss=0)
     with Scene(dict.fromkeys(ZONES, 5), AGENTS) as scene:
         scene.reports = lambda: network.reports_until(network.now + 0.5)
         scene.play(10)
-        setattr(network, fault, {ends: 0.2})
+        setattr(network, fault, {tuple(ends): 0.2 for ends in links})
         scene.play(20)
         page.goto(scene.url)
         expect(page.get_by_role("status")).to_have_text(title)
