@@ -17,8 +17,10 @@ _DEFAULT_DURATION = 40
 _KUBELET_PERIOD = _DEFAULT_DURATION / 4
 _LONGEST_DURATION = 86400
 _GAPS_THAT_SHOW_A_PERIOD = 3
+_JITTER = 1.04
+"""In periods. The latest that a kubelet sends its renewal."""
 _ALLOWANCE = 1.105
-"""In periods. A kubelet adds up to 4 % of jitter, and a slow API server some more."""
+"""In periods. A slow API server adds some more."""
 _LONGEST_HEALTHY_GAP = 1.75
 """In periods. An etcd election can leave 17 s between a healthy node's renewals."""
 _LOST_MARGIN = 2.0
@@ -168,13 +170,15 @@ class Heartbeats:
         start, end = self._pause = self._stream.pause
         if end - start >= self._stream.shortest_period:
             return  # it may be the usual gap between two rounds of renewals
-        overdue = {
-            record.zone
+        overdue = [
+            record
             for record in self._deadlines.peek(end)
             if not record.gone and record.heard == record.view.last_heard
             if start < record.heard + record.period * _ALLOWANCE < end
-        }
-        if len(overdue) > 1:
+        ]
+        # A zone that was missing renewals before the pause began says nothing about the pause.
+        earlier = {one.zone for one in overdue if one.heard + one.period * _JITTER < start}
+        if len({one.zone for one in overdue} - earlier) > 1:
             self._stream.note_stall()
 
     def _wake(self, record: NodeRecord, before: float, now: float) -> None:

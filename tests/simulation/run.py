@@ -92,6 +92,9 @@ class Run:
         self._standby = None
         self.writer.start()
 
+    def draw(self):
+        return self.rng.choices(faults.ALL, k=self.rng.randint(1, 5))
+
     def play(self, drawn, within):
         cluster = self.cluster
         for fault in drawn:
@@ -133,7 +136,7 @@ class Run:
 
 def faulty(seed, sabotage=None):
     run = Run(seed, sabotage)
-    return run.play(run.rng.choices(faults.ALL, k=run.rng.randint(1, 5)), FAULTS_WITHIN)
+    return run.play(run.draw(), FAULTS_WITHIN)
 
 
 def quiet_hour(seed):

@@ -4,7 +4,7 @@ import pytest
 
 from tests.simulation.__main__ import report
 from tests.simulation.receivers import Violation
-from tests.simulation.run import SABOTAGE, Outcome, faulty, quiet_hour
+from tests.simulation.run import FAULTS_WITHIN, SABOTAGE, Outcome, Run, faulty, quiet_hour
 
 SEEDS = 300
 BATCH = 50
@@ -31,6 +31,37 @@ def test_no_seed_breaks_a_rule_or_misses_a_cut(first):
 def test_long_gaps_between_rounds_delay_no_verdict(seed):
     outcome = faulty(seed)
     assert outcome.counts["owed"] and not outcome.missed
+
+
+def test_misses_from_before_a_pause_do_not_make_it_a_stall():
+    run = Run(4148)
+    began = run.cluster.now
+    run.play(run.draw(), FAULTS_WITHIN)
+    told = next(one for one in run.receivers.published if one.state == "partitioned")
+    # Zone b is cut at 34.5 s, and the second round without it is at 53.7 s.
+    assert told.subject == "zone/b" and told.time - began < 55
+
+
+def test_a_cut_inside_an_outage_cannot_be_told_from_kubelets_that_hang():
+    def watched(healthy):
+        run, frames = Run(9851), []
+        cluster, began = run.cluster, run.cluster.now
+        cluster.api.watches.append(lambda *frame: frames.append((cluster.now - began, *frame)))
+
+        def hang(kind, zone):
+            # The outage ends at 69.4 s, and kubelets may hang for 40 s after it.
+            for machine in cluster.select(zone):
+                machine.hangs_until = began + 109
+
+        if healthy:
+            cluster.begin = hang
+        outcome = run.play(run.draw(), FAULTS_WITHIN)
+        return outcome, [frame for frame in frames if frame[0] < 109]
+
+    # The cut is at 60.7 s, so a verdict within 40 s would also fall on the healthy zone.
+    (_, when_cut), (outcome, when_healthy) = watched(False), watched(True)
+    assert when_cut == when_healthy and when_cut[-1][0] > 101
+    assert outcome.counts["verdicts"] == 0
 
 
 def test_a_node_that_is_powered_off_just_before_the_heal_is_let_back():
