@@ -10,6 +10,7 @@ from collections import deque
 from zonewatch.detectors.mesh.report import WINDOW, PathQuality
 
 NUMBERS = 2**16
+_WINDOW_BITS = 2**WINDOW - 1
 _LONGEST_GAP = 8
 """In probes. A longer one is a cut or a pause, and the window starts again after it."""
 _ROUND_TRIPS = 10
@@ -56,7 +57,7 @@ class PathMeter:
             return
         if gap > _LONGEST_GAP or self._is_stale(now):
             self._probes = self._lost = 0
-        else:
+        elif gap > regular:
             for _ in range(gap - regular):
                 self._push(lost=True)
         if regular:
@@ -78,8 +79,12 @@ class PathMeter:
         if self._is_stale(now):
             return None
         return PathQuality(
-            *(self._probes, self._lost, self._usual_loss),
-            *(self._round_trip, self._usual_round_trip, self._slow_on_the_way_back),
+            self._probes,
+            self._lost,
+            self._usual_loss,
+            self._round_trip,
+            self._usual_round_trip,
+            self._slow_on_the_way_back,
         )
 
     def _locate_delay(self) -> None:
@@ -101,5 +106,6 @@ class PathMeter:
             self._older_probes = min(self._older_probes + 1, _USUAL_LOSS_OVER)
             oldest = self._lost >> WINDOW - 1
             self._usual_loss += (oldest - self._usual_loss) / self._older_probes
-        self._probes = min(self._probes + 1, WINDOW)
-        self._lost = (self._lost << 1 | lost) % 2**WINDOW
+        else:
+            self._probes += 1
+        self._lost = (self._lost << 1 | lost) & _WINDOW_BITS

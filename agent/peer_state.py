@@ -16,18 +16,11 @@ _TRY_KNOCK_AGAIN = 5.0
 _KNOCKS_TRUSTED_FOR = 90.0
 
 
-@dataclass(frozen=True, slots=True)
 class Timing:
-    interval: float
-    timeout: float
-
-    @property
-    def retry(self) -> float:
-        return (self.timeout - self.interval) / (TRIES + 2)
-
-    @property
-    def slack(self) -> float:
-        return 2 * self.retry
+    def __init__(self, interval: float, timeout: float) -> None:
+        self.interval, self.timeout = interval, timeout
+        self.retry = (timeout - interval) / (TRIES + 2)
+        self.slack = 2 * self.retry
 
 
 @dataclass(slots=True, eq=False)

@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from zonewatch.agent.prober import Prober
 from zonewatch.agent.protocol.packets import DROPS, Dropped, Kind, Packet, Receipt, Statement
 from zonewatch.agent.protocol.port import Port
@@ -94,7 +96,7 @@ class Reporter:
 
     def say_goodbye(self) -> None:
         for route in self.routes.values():
-            self._send(route, Statement([], self._drops(), leaving=True))
+            self._send(route, Statement([], self._drops(), leaving=True).pack())
 
     def close(self) -> None:
         self.routes = {}
@@ -122,18 +124,19 @@ class Reporter:
     def _send_due(self) -> None:
         now = time.monotonic()
         statement = self._statement(now)
+        body = statement.pack()
         for route in self.routes.values():
             if route.due <= now + 0.002:
                 route.sent_stamp = self._session.stamp()
-                self._send(route, statement)
+                self._send(route, body)
                 if route.unanswered and any(said != "answers" for _, said in statement.peers):
                     self._send_around(route, statement)
                 route.due = now + min(_FIRST_RETRY * 2**route.unanswered, route.heartbeat)
                 route.unanswered = min(route.unanswered + 1, 16)
         self._arm()
 
-    def _send(self, route: ReplicaRoute, statement: Statement) -> None:
-        report = self._session.seal(Kind.REPORT, route.id, statement.pack())
+    def _send(self, route: ReplicaRoute, body: bytes) -> None:
+        report = self._session.seal(Kind.REPORT, route.id, body)
         self._port.send(report, (route.address, self._settings.controller_port))
 
     def _send_around(self, route: ReplicaRoute, statement: Statement) -> None:
@@ -145,7 +148,7 @@ class Reporter:
         }
         # The paths of the largest report would not fit in a relay's packet.
         paths = statement.paths if len(statement.peers) <= MOST_PEERS // 2 else {}
-        body = statement._replace(relayed=True, paths=paths).pack()
+        body = replace(statement, relayed=True, paths=paths).pack()
         for state in random.sample(list(bridges.values()), min(len(bridges), 3)):
             report = route.id.to_bytes(8) + self._session.seal(Kind.REPORT, route.id, body)
             wrapped = self._session.seal(Kind.RELAY, state.id, report)

@@ -5,6 +5,7 @@ import hashlib
 import hmac
 import logging
 import time
+from functools import lru_cache
 from pathlib import Path
 
 from zonewatch.config.errors import InputError
@@ -69,7 +70,15 @@ class Keyring:
 
 
 def sign(key: bytes, content: bytes) -> bytes:
-    return hmac.digest(key, content, "sha256")[:TAG_SIZE]
+    mac = _keyed(key).copy()
+    mac.update(content)
+    return mac.digest()[:TAG_SIZE]
+
+
+@lru_cache(2 * MOST_KEYS)
+def _keyed(key: bytes) -> hmac.HMAC:
+    """Setting a key up costs more than signing a packet."""
+    return hmac.new(key, digestmod="sha256")
 
 
 def _read_keys(path: Path) -> list[bytes]:

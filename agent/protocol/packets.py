@@ -7,7 +7,9 @@ that is here, so every version reads every other.
 import struct
 from collections.abc import Collection, Mapping, Sequence
 from enum import IntEnum
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from msgspec import Struct
 
 from zonewatch.agent.protocol.keys import TAG_SIZE, Keyring, sign
 from zonewatch.detectors.mesh.report import WINDOW, PathQuality, Reachability
@@ -29,6 +31,7 @@ _ENTRY = struct.Struct("!QB")
 _DETAILS = struct.Struct("!12sB")
 """A bit for each entry whose peer has vanished, and the number of paths that follow."""
 _PATH = struct.Struct("!BBI3H")
+_LARGEST_FIGURE = 2**16 - 1
 _WAY_BACK = 0x80
 """Shares a byte with a path's number of probes."""
 _RECEIPT = struct.Struct("!QIB")
@@ -51,7 +54,7 @@ class Dropped(Exception):
         self.why = why
 
 
-class Packet(NamedTuple):
+class Packet(Struct, frozen=True, gc=False):
     kind: int
     sender: int
     target: int
@@ -62,7 +65,8 @@ class Packet(NamedTuple):
     body: bytes
 
     def seal(self, key: bytes, version: int = VERSION) -> bytes:
-        content = _HEADER.pack(MAGIC, version, *self[:5]) + self.body
+        fields = self.kind, self.sender, self.target, self.session, self.stamp
+        content = _HEADER.pack(MAGIC, version, *fields) + self.body
         return content + sign(key, content)
 
 
@@ -85,7 +89,7 @@ def _fields(layout: struct.Struct, body: bytes, offset: int = 0) -> tuple[int, .
     return layout.unpack_from(body, offset)
 
 
-class Metering(NamedTuple):
+class Metering(Struct, frozen=True, gc=False):
     """What a probe says so that its receiver can measure the path."""
 
     number: int
@@ -96,7 +100,7 @@ class Metering(NamedTuple):
     """From the echoed packet's arrival at the sender until this one left."""
 
 
-class Probe(NamedTuple):
+class Probe(Struct, frozen=True, gc=False):
     """The body of a ping, a pong and a goodbye."""
 
     echo_session: int
@@ -107,11 +111,11 @@ class Probe(NamedTuple):
     metering: Metering | None = None
 
     def pack(self) -> bytes:
-        if self.metering is None:
-            return _PROBE.pack(*self[:3])
-        number, regular, held_us = self.metering
-        head = _PROBE.pack(self.echo_session, self.echo_stamp, self.lost | 2 | regular << 2)
-        return head + _METERING.pack(number, min(held_us, 2**32 - 1))
+        if (metering := self.metering) is None:
+            return _PROBE.pack(self.echo_session, self.echo_stamp, self.lost)
+        flags = self.lost | 2 | metering.regular << 2
+        head = _PROBE.pack(self.echo_session, self.echo_stamp, flags)
+        return head + _METERING.pack(metering.number, min(metering.held_us, 2**32 - 1))
 
     @classmethod
     def unpack(cls, body: bytes) -> "Probe":
@@ -122,7 +126,7 @@ class Probe(NamedTuple):
         return cls(session, stamp, bool(flags & 1), Metering(number, bool(flags & 4), held_us))
 
 
-class Statement(NamedTuple):
+class Statement(Struct, frozen=True, gc=False):
     """The body of a report."""
 
     peers: Sequence[tuple[int, Reachability]]
@@ -136,7 +140,7 @@ class Statement(NamedTuple):
         details = self._pack_details() if self.vanished or self.paths else b""
         flags = self.leaving | self.relayed << 1 | bool(details) << 2
         head = _REPORT.pack(flags, len(self.peers), *(min(n, 2**32 - 1) for n in self.drops))
-        entries = b"".join(_ENTRY.pack(n, _BY_CODE.index(said)) for n, said in self.peers)
+        entries = b"".join([_ENTRY.pack(n, _BY_CODE.index(said)) for n, said in self.peers])
         return head + entries + details
 
     def _pack_details(self) -> bytes:
@@ -159,9 +163,14 @@ class Statement(NamedTuple):
 
 
 def _pack_path(place: int, path: PathQuality) -> bytes:
-    scaled = (path.usual_loss * 1e5, path.round_trip * 1e4, path.usual_round_trip * 1e4)
-    probes = path.probes + _WAY_BACK * path.slow_on_the_way_back
-    return _PATH.pack(place, probes, path.lost, *(min(round(x), 2**16 - 1) for x in scaled))
+    return _PATH.pack(
+        place,
+        path.probes + _WAY_BACK * path.slow_on_the_way_back,
+        path.lost,
+        min(round(path.usual_loss * 1e5), _LARGEST_FIGURE),
+        min(round(path.round_trip * 1e4), _LARGEST_FIGURE),
+        min(round(path.usual_round_trip * 1e4), _LARGEST_FIGURE),
+    )
 
 
 def _unpack_details(
@@ -184,7 +193,7 @@ def _unpack_details(
     return frozenset(peer for place, peer in peers.items() if vanished >> place & 1), paths
 
 
-class Receipt(NamedTuple):
+class Receipt(Struct, frozen=True, gc=False):
     """The body of a replica's answer to a report. Smaller than the smallest report."""
 
     digest: int

@@ -1,7 +1,6 @@
 """A UDP socket that passes on authentic packets, and counts the rest."""
 
 import asyncio
-import contextlib
 import socket
 import struct
 import sys
@@ -55,8 +54,10 @@ class Port:
 
     def send(self, data: bytes, to: Source) -> None:
         """A packet that cannot leave is a packet lost, which every sender is ready for."""
-        with contextlib.suppress(OSError):
+        try:
             self._socket.sendto(data, to)
+        except OSError:
+            return
 
     def close(self) -> None:
         asyncio.get_running_loop().remove_reader(self._socket)

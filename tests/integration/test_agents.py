@@ -9,6 +9,7 @@ import socket
 import time
 
 import pytest
+from msgspec.structs import replace
 
 from tests.servers.agents import Fleet
 from tests.servers.children import spawn
@@ -199,7 +200,7 @@ def test_bad_packets_are_counted_and_no_reply_outgrows_its_request(fleet):
     bad = {
         "forged": ping.seal(b"another key"),
         "replayed": overheard,
-        "oversized": ping._replace(body=bytes(5000)).seal(keys.signing),
+        "oversized": replace(ping, body=bytes(5000)).seal(keys.signing),
         "garbled": b"GET / HTTP/1.1\r\n\r\n",
     }
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as sender:
@@ -208,7 +209,7 @@ def test_bad_packets_are_counted_and_no_reply_outgrows_its_request(fleet):
             before = agent.status().dropped[why]
             sender.sendto(data, (agent.member.private, agent.member.port))
             eventually(lambda w=why, n=before: agent.status().dropped[w] > n, f"a {why} packet")
-        newer = ping._replace(stamp=2, body=ping.body + b"a later version's field")
+        newer = replace(ping, stamp=2, body=ping.body + b"a later version's field")
         for request, version, member, kind in (
             (ping, 1, agent.member, Kind.PONG),
             (newer, 9, agent.member, Kind.PONG),

@@ -4,6 +4,7 @@ import contextlib
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from zonewatch.agent.protocol.calls import CallRequest, NoAnswer, answer, call
 from zonewatch.agent.protocol.keys import Keyring, sign
@@ -48,14 +49,14 @@ def test_version_one_stays_readable(keys):
 
 def test_a_later_version_may_add_reachabilities_and_fields(keys):
     body = PACKET.body[:-1] + b"\x63" + b"more"
-    packet, _ = unseal(PACKET._replace(body=body).seal(keys.signing, version=2), keys)
+    packet, _ = unseal(replace(PACKET, body=body).seal(keys.signing, version=2), keys)
     assert Statement.unpack(packet.body).peers == [(5, "silent")]
 
 
 def test_measurements_come_after_all_that_the_first_release_reads():
     path = PathQuality(32, 0b101, 0.001, 0.1, 0.002, True)
     plain = Statement([(5, "silent"), (6, "answers")], [0] * 4)
-    measured = plain._replace(vanished={5}, paths={6: path})
+    measured = replace(plain, vanished={5}, paths={6: path})
     assert Statement.unpack(measured.pack()) == measured
     assert measured.pack().startswith(b"\x04" + plain.pack()[1:])
     probe = Probe(1, 2, True, Metering(3, True, 4))
@@ -90,11 +91,11 @@ def test_the_largest_report_fits_a_packet_and_can_be_relayed(keys):
     def sealed(peers, measured):
         paths = dict.fromkeys(range(measured), PathQuality(32, 1, 1, 99, 99))
         statement = Statement([(n, "silent") for n in range(peers)], vanished=[0], paths=paths)
-        return PACKET._replace(body=statement.pack()).seal(keys.signing)
+        return replace(PACKET, body=statement.pack()).seal(keys.signing)
 
     assert len(sealed(MOST_PEERS, MOST_PEERS)) <= LARGEST
     for report in (sealed(MOST_PEERS, 0), sealed(MOST_PEERS // 2, MOST_PEERS // 2)):
-        assert len(PACKET._replace(body=bytes(8) + report).seal(keys.signing)) <= LARGEST
+        assert len(replace(PACKET, body=bytes(8) + report).seal(keys.signing)) <= LARGEST
 
 
 def test_nodes_that_get_a_new_key_at_different_times_always_understand_each_other(tmp_path):
