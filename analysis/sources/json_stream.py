@@ -9,6 +9,7 @@ import msgspec
 
 from zonewatch.analysis.sources import limits
 from zonewatch.analysis.sources.printouts import LOG_START, stray, without_logs
+from zonewatch.analysis.sources.source import at_least
 from zonewatch.config.errors import InputError
 
 _SKIP = msgspec.json.Decoder(msgspec.Raw)
@@ -142,11 +143,13 @@ class JsonStream:
         self._at += 1
 
     def _read_more(self) -> bool:
-        if (block := next(filter(None, self._blocks), None)) is None:
+        """An unfinished value is decoded again from its start, so its part is doubled."""
+        rest = self._buffer[self._at :]
+        if not (more := at_least(len(rest), self._blocks)):
             return False
         if self._line:
             self._line += self._buffer.count(b"\n", 0, self._at)
-        self._buffer, self._at = self._buffer[self._at :] + block, 0
+        self._buffer, self._at = rest + more, 0
         return True
 
     def _check_size(self, size: int) -> None:

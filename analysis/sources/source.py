@@ -17,7 +17,10 @@ from typing import IO
 from zonewatch.config.errors import InputError
 
 STDIN = Path("-")
-BLOCK_BYTES = 256 * 1024
+_FIRST_BYTES = 256 * 1024
+"""What a file's form is told from."""
+_BLOCK_BYTES = 96 * 1024
+"""The allocator gives larger ones back to the kernel each time, which is slow."""
 _DAMAGED = (EOFError, tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 
 
@@ -52,10 +55,10 @@ def opened(path: Path) -> Iterator[IO[bytes]]:
 def read_blocks(file: IO[bytes], source: str) -> Iterator[bytes]:
     passed = 0
     with reading(source):
-        first = file.read(BLOCK_BYTES)
+        first = file.read(_FIRST_BYTES)
         if first.startswith(b"\x1f\x8b"):
             raise NotText(f"{source} is compressed: unpack it, or name it .gz or .tar.gz")
-        blocks = chain([first], iter(partial(file.read, BLOCK_BYTES), b""))
+        blocks = chain([first], iter(partial(file.read, _BLOCK_BYTES), b""))
         try:
             for text in codecs.iterdecode(blocks, json.detect_encoding(first)):
                 passed += 1
@@ -67,3 +70,13 @@ def read_blocks(file: IO[bytes], source: str) -> Iterator[bytes]:
             raise NotText(
                 f"{source}, {place}: not valid {error.encoding}: save it as UTF-8"
             ) from None
+
+
+def at_least(size: int, blocks: Iterator[bytes]) -> bytes:
+    """The next blocks, up to the one that passes this size or to the end."""
+    taken = []
+    for block in blocks:
+        taken.append(block)
+        if (size := size - len(block)) < 0:
+            break
+    return b"".join(taken)

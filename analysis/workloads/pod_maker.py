@@ -14,6 +14,7 @@ from zonewatch.kube.objects.well_known import MIRROR_POD
 
 _HOOKS = {"helm.sh/hook", "argocd.argoproj.io/hook"}
 _NOTHING: dict[str, str] = {}
+_NO_AFFINITY = Affinity()
 _BAD_IF_TRUE = ("DisruptionTarget",)
 
 
@@ -52,7 +53,7 @@ class PodMaker:
             conditions=tuple(
                 [one for one in conditions if one.status != "True" or one.type in _BAD_IF_TRUE]
             ),
-            troubled=tuple([one for one in containers if _is_troubled(one)]),
+            troubled=tuple(filter(_is_troubled, containers)),
             deleted_at=meta.deletion_timestamp,
             grace=meta.deletion_grace_period_seconds or 0,
             finalizers=tuple(meta.finalizers or ()),
@@ -70,7 +71,7 @@ class PodMaker:
         return shared
 
     def _needs_of(self, spec: PodSpec) -> Needs:
-        affinity = spec.affinity or Affinity()
+        affinity = spec.affinity or _NO_AFFINITY
         sizes = (spec.containers, spec.init_containers, spec.resources, spec.overhead)
         rules = (spec.node_selector, affinity, spec.tolerations, spec.topology_spread_constraints)
         key = self._encode((sizes, rules, spec.scheduler_name, spec.scheduling_gates))

@@ -8,7 +8,8 @@ import msgspec
 
 from zonewatch.analysis.workloads.node_sets import NodeSet
 from zonewatch.analysis.workloads.occupancy import Occupancy
-from zonewatch.analysis.workloads.pods import PodSummary, Requests, spread_selector
+from zonewatch.analysis.workloads.pods import PodSummary, spread_selector
+from zonewatch.analysis.workloads.room import Room
 from zonewatch.analysis.workloads.survey import Survey
 from zonewatch.kube.objects.quantities import describe
 from zonewatch.kube.objects.scheduling import Spread
@@ -51,8 +52,7 @@ class Scheduler:
         self._lost = lost
         self._others = self._sets.all & ~self._sets.of(lost)
         self._left = self._sets.open & self._others
-        self._free: dict[int, dict[str, int]] = {}
-        self._too_small: dict[tuple[str, int], NodeSet] = {}
+        self._room = Room(survey.free)
         self._occupancies: dict[bytes, Occupancy] = {}
         self._domain_counts: dict[tuple[str, NodeSet], int] = {}
         self._where = "no other" if lost else "no"
@@ -69,13 +69,13 @@ class Scheduler:
                     which = "node that it could otherwise use"
                 return Obstacle(cause, f"{self._where} {which} {does}")
         requests = pod.needs.requests
-        if (node := self._take_room(nodes, requests)) is None:
+        if (position := self._room.take(nodes, requests)) is None:
             asked = " and ".join(describe(*one) for one in requests if one[0] != "pods")
             return Obstacle(
                 "resources", f"{self._where} node that it could use has room for {asked or 'a pod'}"
             )
         for occupancy in counting:
-            occupancy.add(node)
+            occupancy.add(self._sets.names[position])
         return None
 
     def _rules(self, pod: PodSummary, counting: set[Occupancy]) -> Iterator[_Rule]:
@@ -139,30 +139,3 @@ class Scheduler:
             if self._domain_counts[key] < rule.min_domains:
                 return 0
         return occupancy.fewest(eligible)
-
-    def _take_room(self, nodes: NodeSet, requests: Requests) -> str | None:
-        # Room only shrinks, so a node found too small for a size is not tried for it again.
-        sizes = [(resource, _rounded_down(amount)) for resource, amount in requests]
-        for size in sizes:
-            nodes &= ~self._too_small.get(size, 0)
-        while nodes:
-            position = nodes.bit_length() - 1
-            nodes ^= (bit := 1 << position)
-            if (before := self._survey.free[position]) is None:
-                return self._sets.names[position]
-            free = self._free.get(position, before)
-            for (resource, amount), size in zip(requests, sizes, strict=True):
-                if (left := free.get(resource, 0)) < amount:
-                    if left < size[1]:
-                        self._too_small[size] = self._too_small.get(size, 0) | bit
-                    break
-            else:
-                self._free[position] = free | {name: free[name] - need for name, need in requests}
-                return self._sets.names[position]
-        return None
-
-
-def _rounded_down(amount: int) -> int:
-    """To five significant bits, so that near sizes share what is known of them."""
-    dropped = max(0, amount.bit_length() - 5)
-    return amount >> dropped << dropped
