@@ -19,8 +19,10 @@ spec:
         {{- with .Values.podLabels }}{{ toYaml . | nindent 8 }}{{ end }}
       annotations:
         {{- include "zonewatch.settingsChecksum" (include "zonewatch.settings" .) | nindent 8 }}
-        {{- $disposable := dict "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes" "state,tmp" }}
-        {{- toYaml (merge dict (.Values.podAnnotations | default dict) $disposable) | nindent 8 }}
+        {{- $given := .Values.podAnnotations | default dict }}
+        {{- $disposable := "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes" }}
+        {{- $volumes := printf "state,tmp,%s" (get $given $disposable) | nospace | splitList "," }}
+        {{- toYaml (merge (dict $disposable ($volumes | compact | uniq | join ",")) $given) | nindent 8 }}
     spec:
       {{- include "zonewatch.pod" . | nindent 6 }}
       serviceAccountName: zonewatch

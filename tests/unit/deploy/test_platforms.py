@@ -9,6 +9,7 @@ from tests.servers.programs import REPOSITORY
 from tests.unit.deploy.test_chart import GATE, ON, agent, controller, rendered, settings_text
 from zonewatch.config.loading import settings_from_text
 from zonewatch.kube.objects.pods import Pod
+from zonewatch.kube.objects.well_known import EVICTABLE_VOLUMES
 
 EXAMPLES = REPOSITORY / "deploy/examples"
 GKE = "--api-versions=networking.gke.io/v1"
@@ -30,11 +31,15 @@ def test_the_slack_url_joins_the_other_webhooks_and_stays_secret():
     assert controller(alone)["metadata"] != controller(rendered({}))["metadata"]
 
 
-def test_a_controller_holds_up_no_drain_and_no_drill():
-    template = controller(rendered({"podAnnotations": {"team": "ops"}}))
+@pytest.mark.parametrize(
+    ("own", "listed"), [({}, "state,tmp"), ({EVICTABLE_VOLUMES: "envoy, tmp"}, "state,tmp,envoy")]
+)
+def test_a_controller_holds_up_no_drain_and_no_drill(own, listed):
+    template = controller(rendered({"podAnnotations": {"team": "ops", **own}}))
     template["metadata"]["name"] = "zonewatch"
     assert not msgspec.convert(template, Pod).has_empty_dir
     assert template["metadata"]["annotations"]["team"] == "ops"
+    assert template["metadata"]["annotations"][EVICTABLE_VOLUMES] == listed
 
 
 def test_the_notes_say_what_is_on_and_what_comes_next():
