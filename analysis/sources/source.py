@@ -17,9 +17,7 @@ from typing import IO
 from zonewatch.config.errors import InputError
 
 STDIN = Path("-")
-_FIRST_BYTES = 256 * 1024
-"""What a file's form is told from."""
-_BLOCK_BYTES = 96 * 1024
+_BLOCK_BYTES = 120 * 1024
 """The allocator gives larger ones back to the kernel each time, which is slow."""
 _DAMAGED = (EOFError, tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 
@@ -55,7 +53,7 @@ def opened(path: Path) -> Iterator[IO[bytes]]:
 def read_blocks(file: IO[bytes], source: str) -> Iterator[bytes]:
     passed = 0
     with reading(source):
-        first = file.read(_FIRST_BYTES)
+        first = file.read(_BLOCK_BYTES)
         if first.startswith(b"\x1f\x8b"):
             raise NotText(f"{source} is compressed: unpack it, or name it .gz or .tar.gz")
         blocks = chain([first], iter(partial(file.read, _BLOCK_BYTES), b""))
