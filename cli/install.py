@@ -26,7 +26,7 @@ async def find_install(kube: KubeClient, own: Settings) -> Install | None:
         secret = any("secret" in one for one in pod["volumes"] if one["name"] == "settings")
         kind = "secrets" if secret else "configmaps"
         stored = await kube.get(f"/api/v1/namespaces/{namespace}/{kind}/zonewatch-settings")
-        [text] = stored["data"].values()
+        text = stored["data"]["settings.yaml"]
         text = base64.b64decode(text).decode() if secret else text
     except (ApiError, KeyError, ValueError):
         return None

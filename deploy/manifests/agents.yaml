@@ -48,6 +48,7 @@ metadata:
     app.kubernetes.io/name: zonewatch
     app.kubernetes.io/version: "0.1.0"
 data:
+  checksum-ba34c3e31da6ba22: ""
   settings.yaml: |
     agents:
       enabled: true
@@ -63,6 +64,7 @@ metadata:
     app.kubernetes.io/name: zonewatch
     app.kubernetes.io/version: "0.1.0"
 data:
+  checksum-9159c76b53408698: ""
   settings.yaml: |
     actions:
       taint:
@@ -752,8 +754,6 @@ spec:
       labels:
         app.kubernetes.io/name: zonewatch
         app.kubernetes.io/component: agent
-      annotations:
-        zonewatch.io/settings-checksum: "ba34c3e31da6ba228587ec5e6876550f93da997bdf808a9ef2cf35aad6a20db8"
     spec:
       automountServiceAccountToken: false
       # For the address of the Service zonewatch-mesh, which then needs no DNS.
@@ -814,7 +814,12 @@ spec:
             - {name: agent-key, mountPath: /etc/zonewatch-agent-key, readOnly: true}
             - {name: state, mountPath: /var/lib/zonewatch}
       volumes:
-        - {name: settings, configMap: {name: zonewatch-agent-settings}}
+        - name: settings
+          configMap:
+            name: zonewatch-agent-settings
+            items:
+              - {key: settings.yaml, path: settings.yaml}
+              - {key: checksum-ba34c3e31da6ba22, path: checksum}
         - name: agent-key
           secret:
             secretName: "zonewatch-agent-key"
@@ -844,7 +849,6 @@ spec:
         app.kubernetes.io/name: zonewatch
         app.kubernetes.io/component: controller
       annotations:
-        zonewatch.io/settings-checksum: "9159c76b534086982db750ab58cda2f67e930a52fa9b23eee64813c4fc494f6e"
         cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: state,tmp
     spec:
       # A Service's variables would read as settings.
@@ -946,7 +950,11 @@ spec:
               readOnly: true
       volumes:
         - name: settings
-          configMap: {name: zonewatch-settings}
+          configMap:
+            name: zonewatch-settings
+            items:
+              - {key: settings.yaml, path: settings.yaml}
+              - {key: checksum-9159c76b53408698, path: checksum}
         - {name: state, emptyDir: {}}
         - {name: tmp, emptyDir: {}}
         - name: agent-key

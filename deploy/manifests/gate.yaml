@@ -48,6 +48,7 @@ metadata:
     app.kubernetes.io/name: zonewatch
     app.kubernetes.io/version: "0.1.0"
 data:
+  checksum-b88168ac8f6a4f73: ""
   settings.yaml: |
     agents:
       enabled: true
@@ -65,6 +66,7 @@ metadata:
     app.kubernetes.io/name: zonewatch
     app.kubernetes.io/version: "0.1.0"
 data:
+  checksum-50c41004a61c2d30: ""
   settings.yaml: |
     actions:
       taint:
@@ -818,8 +820,6 @@ spec:
       labels:
         app.kubernetes.io/name: zonewatch
         app.kubernetes.io/component: agent
-      annotations:
-        zonewatch.io/settings-checksum: "b88168ac8f6a4f73302e6ee243f5f38708a8d098a1ab5e46fc3fa0577615dc43"
     spec:
       automountServiceAccountToken: false
       # For the address of the Service zonewatch-mesh, which then needs no DNS.
@@ -881,7 +881,12 @@ spec:
             - {name: agent-key, mountPath: /etc/zonewatch-agent-key, readOnly: true}
             - {name: state, mountPath: /var/lib/zonewatch}
       volumes:
-        - {name: settings, configMap: {name: zonewatch-agent-settings}}
+        - name: settings
+          configMap:
+            name: zonewatch-agent-settings
+            items:
+              - {key: settings.yaml, path: settings.yaml}
+              - {key: checksum-b88168ac8f6a4f73, path: checksum}
         - name: agent-key
           secret:
             secretName: "zonewatch-agent-key"
@@ -911,7 +916,6 @@ spec:
         app.kubernetes.io/name: zonewatch
         app.kubernetes.io/component: controller
       annotations:
-        zonewatch.io/settings-checksum: "50c41004a61c2d3089a3924f411e71f9075dc3e24482c7ebcf571da8c7ccf1ec"
         cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: state,tmp
     spec:
       # A Service's variables would read as settings.
@@ -1017,7 +1021,11 @@ spec:
               readOnly: true
       volumes:
         - name: settings
-          configMap: {name: zonewatch-settings}
+          configMap:
+            name: zonewatch-settings
+            items:
+              - {key: settings.yaml, path: settings.yaml}
+              - {key: checksum-50c41004a61c2d30, path: checksum}
         - {name: state, emptyDir: {}}
         - {name: tmp, emptyDir: {}}
         - name: agent-key

@@ -48,6 +48,7 @@ metadata:
     app.kubernetes.io/name: zonewatch
     app.kubernetes.io/version: "0.1.0"
 data:
+  checksum-f1b332afec54768a: ""
   settings.yaml: |
     cluster: default
     telemetry:
@@ -710,7 +711,6 @@ spec:
         app.kubernetes.io/name: zonewatch
         app.kubernetes.io/component: controller
       annotations:
-        zonewatch.io/settings-checksum: "f1b332afec54768a3c28bece774287a5e849889ab18723a7001d46eafad3b69b"
         cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: state,tmp
     spec:
       # A Service's variables would read as settings.
@@ -803,7 +803,11 @@ spec:
             - {name: tmp, mountPath: /tmp}
       volumes:
         - name: settings
-          configMap: {name: zonewatch-settings}
+          configMap:
+            name: zonewatch-settings
+            items:
+              - {key: settings.yaml, path: settings.yaml}
+              - {key: checksum-f1b332afec54768a, path: checksum}
         - {name: state, emptyDir: {}}
         - {name: tmp, emptyDir: {}}
 ---

@@ -48,6 +48,7 @@ metadata:
     app.kubernetes.io/name: zonewatch
     app.kubernetes.io/version: "0.1.0"
 data:
+  checksum-a2c6cfc2626d9269: ""
   settings.yaml: |
     actions:
       taint:
@@ -719,7 +720,6 @@ spec:
         app.kubernetes.io/name: zonewatch
         app.kubernetes.io/component: controller
       annotations:
-        zonewatch.io/settings-checksum: "a2c6cfc2626d9269c256142bda90d99b295bc2f9509691e314cdd3dcafd8fabf"
         cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: state,tmp
     spec:
       # A Service's variables would read as settings.
@@ -812,7 +812,11 @@ spec:
             - {name: tmp, mountPath: /tmp}
       volumes:
         - name: settings
-          configMap: {name: zonewatch-settings}
+          configMap:
+            name: zonewatch-settings
+            items:
+              - {key: settings.yaml, path: settings.yaml}
+              - {key: checksum-a2c6cfc2626d9269, path: checksum}
         - {name: state, emptyDir: {}}
         - {name: tmp, emptyDir: {}}
 ---

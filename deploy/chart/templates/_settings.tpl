@@ -31,13 +31,32 @@
 {{- define "zonewatch.settingsVolume" -}}
 - name: settings
   {{- if include "zonewatch.settingsAreSecret" . }}
-  secret: {secretName: zonewatch-settings}
+  secret:
+    secretName: zonewatch-settings
   {{- else }}
-  configMap: {name: zonewatch-settings}
+  configMap:
+    name: zonewatch-settings
   {{- end }}
+    {{- include "zonewatch.settingsItems" (include "zonewatch.settings" .) | nindent 4 }}
 {{- end }}
 
-{{/* Takes a pod's settings as text. Gives an annotation, so that new settings roll the pod. */}}
+{{- define "zonewatch.agents.settingsVolume" -}}
+- name: settings
+  configMap:
+    name: zonewatch-agent-settings
+    {{- include "zonewatch.settingsItems" (include "zonewatch.agents.settings" .) | nindent 4 }}
+{{- end }}
+
+{{/*
+Takes settings as text. Gives the name of an empty key that is stored beside them. Pods mount it, so
+new settings roll them, and a kubelet that still caches the old ones cannot start a new pod on those.
+*/}}
 {{- define "zonewatch.settingsChecksum" -}}
-zonewatch.io/settings-checksum: {{ sha256sum . | quote }}
+checksum-{{ sha256sum . | trunc 16 }}
+{{- end }}
+
+{{- define "zonewatch.settingsItems" -}}
+items:
+  - {key: settings.yaml, path: settings.yaml}
+  - {key: {{ include "zonewatch.settingsChecksum" . }}, path: checksum}
 {{- end }}

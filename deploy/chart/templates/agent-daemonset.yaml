@@ -18,9 +18,9 @@ spec:
   template:
     metadata:
       labels: {{- include "zonewatch.selector" "agent" | nindent 8 }}
-      annotations:
-        {{- include "zonewatch.settingsChecksum" (include "zonewatch.agents.settings" .) | nindent 8 }}
-        {{- with .Values.agent.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
+      {{- with .Values.agent.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
     spec:
       automountServiceAccountToken: false
       # For the address of the Service zonewatch-mesh, which then needs no DNS.
@@ -73,7 +73,7 @@ spec:
             {{- include "zonewatch.agents.keyMount" . | nindent 12 }}
             - {name: state, mountPath: /var/lib/zonewatch}
       volumes:
-        - {name: settings, configMap: {name: zonewatch-agent-settings}}
+        {{- include "zonewatch.agents.settingsVolume" . | nindent 8 }}
         {{- include "zonewatch.agents.keyVolume" . | nindent 8 }}
         - name: state
           {{- with $hostPath }}

@@ -6,5 +6,6 @@ metadata:
   namespace: {{ .Release.Namespace }}
   labels: {{- include "zonewatch.labels" . | nindent 4 }}
 data:
+  {{ include "zonewatch.settingsChecksum" (include "zonewatch.agents.settings" .) }}: ""
   settings.yaml: | {{- include "zonewatch.agents.settings" . | nindent 4 }}
 {{- end }}

@@ -18,7 +18,6 @@ spec:
         {{- include "zonewatch.selector" "controller" | nindent 8 }}
         {{- with .Values.podLabels }}{{ toYaml . | nindent 8 }}{{ end }}
       annotations:
-        {{- include "zonewatch.settingsChecksum" (include "zonewatch.settings" .) | nindent 8 }}
         {{- $given := .Values.podAnnotations | default dict }}
         {{- $disposable := "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes" }}
         {{- $volumes := printf "state,tmp,%s" (get $given $disposable) | nospace | splitList "," }}

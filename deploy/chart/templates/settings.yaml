@@ -6,6 +6,7 @@ metadata:
   namespace: {{ .Release.Namespace }}
   labels: {{- include "zonewatch.labels" . | nindent 4 }}
 data:
+  {{ include "zonewatch.settingsChecksum" (include "zonewatch.settings" .) }}: ""
   {{- if $secret }}
   settings.yaml: {{ include "zonewatch.settings" . | b64enc }}
   {{- else }}

@@ -17,8 +17,6 @@ spec:
   template:
     metadata:
       labels: {{- include "zonewatch.selector" "resets" | nindent 8 }}
-      annotations:
-        {{- include "zonewatch.settingsChecksum" (include "zonewatch.agents.settings" .) | nindent 8 }}
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: true
@@ -52,6 +50,6 @@ spec:
             {{- include "zonewatch.settingsMount" . | nindent 12 }}
             {{- include "zonewatch.agents.keyMount" . | nindent 12 }}
       volumes:
-        - {name: settings, configMap: {name: zonewatch-agent-settings}}
+        {{- include "zonewatch.agents.settingsVolume" . | nindent 8 }}
         {{- include "zonewatch.agents.keyVolume" . | nindent 8 }}
 {{- end }}

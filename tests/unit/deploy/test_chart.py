@@ -131,8 +131,32 @@ def test_new_settings_roll_the_pods_that_read_them():
         rendered({"settings": {"agents": ON} | more})
         for more in ({}, {"actions": {"taint": ON}}, {"agents": ON | {"timeout": "2s"}})
     )
-    assert controller(plain)["metadata"] != controller(taint)["metadata"]
-    assert agent(plain)["metadata"] == agent(taint)["metadata"] != agent(slow)["metadata"]
+    assert controller(plain) != controller(taint)
+    assert agent(plain) == agent(taint) != agent(slow)
+
+
+@pytest.mark.parametrize("more", [{}, {"slackUrl": "https://hooks.test/T0KEN"}])
+def test_no_pod_can_mount_the_settings_of_an_earlier_release(more):
+    def release(interval):
+        shift = {"enabled": True, "reset-connections": True}
+        agents = {"enabled": True, "interval": interval}
+        return rendered({"settings": {"agents": agents, "actions": {"shift": shift}}, **more})
+
+    old, new = release("500ms"), release("400ms")
+    workloads = [one for (kind, _), one in new.items() if kind in ("Deployment", "DaemonSet")]
+    assert len(workloads) == 3
+    for workload in workloads:
+        volumes = workload["spec"]["template"]["spec"]["volumes"]
+        [volume] = (one for one in volumes if one["name"] == "settings")
+        source = volume.get("secret") or volume["configMap"]
+        stored = (
+            ("Secret", source["secretName"])
+            if "secret" in volume
+            else ("ConfigMap", source["name"])
+        )
+        wanted = {item["key"] for item in source["items"]}
+        assert wanted == new[stored]["data"].keys()
+        assert not wanted <= old[stored]["data"].keys()
 
 
 def with_a_credential(model=Settings):

@@ -28,7 +28,7 @@ def test_the_slack_url_joins_the_other_webhooks_and_stays_secret():
     assert (hooks["slack"].format, hooks["slack"].url.get_secret_value()) == ("slack", url)
     alone = rendered({"slackUrl": url})
     assert "T0KEN" not in str(list(alone.values()))
-    assert controller(alone)["metadata"] != controller(rendered({}))["metadata"]
+    assert controller(alone) != controller(rendered({}))
 
 
 @pytest.mark.parametrize(
