@@ -126,13 +126,26 @@ def agent(chart):
     return chart["DaemonSet", "zonewatch-agent"]["spec"]["template"]
 
 
+def mounted_settings(template):
+    """The kind and name of what holds a pod's settings, and the keys that it needs there."""
+    [volume] = (one for one in template["spec"]["volumes"] if one["name"] == "settings")
+    source = volume.get("secret") or volume["configMap"]
+    kind, name = ("Secret", "secretName") if "secret" in volume else ("ConfigMap", "name")
+    return (kind, source[name]), {item["key"] for item in source["items"]}
+
+
+def settings_keys(template):
+    return mounted_settings(template)[1]
+
+
 def test_new_settings_roll_the_pods_that_read_them():
     plain, taint, slow = (
         rendered({"settings": {"agents": ON} | more})
         for more in ({}, {"actions": {"taint": ON}}, {"agents": ON | {"timeout": "2s"}})
     )
-    assert controller(plain) != controller(taint)
-    assert agent(plain) == agent(taint) != agent(slow)
+    assert settings_keys(controller(plain)) != settings_keys(controller(taint))
+    assert agent(plain) == agent(taint)
+    assert settings_keys(agent(taint)) != settings_keys(agent(slow))
 
 
 @pytest.mark.parametrize("more", [{}, {"slackUrl": "https://hooks.test/T0KEN"}])
@@ -146,15 +159,7 @@ def test_no_pod_can_mount_the_settings_of_an_earlier_release(more):
     workloads = [one for (kind, _), one in new.items() if kind in ("Deployment", "DaemonSet")]
     assert len(workloads) == 3
     for workload in workloads:
-        volumes = workload["spec"]["template"]["spec"]["volumes"]
-        [volume] = (one for one in volumes if one["name"] == "settings")
-        source = volume.get("secret") or volume["configMap"]
-        stored = (
-            ("Secret", source["secretName"])
-            if "secret" in volume
-            else ("ConfigMap", source["name"])
-        )
-        wanted = {item["key"] for item in source["items"]}
+        stored, wanted = mounted_settings(workload["spec"]["template"])
         assert wanted == new[stored]["data"].keys()
         assert not wanted <= old[stored]["data"].keys()
 

@@ -6,7 +6,15 @@ import yaml
 
 from tests.generated.manifests import CHART, helm, objects
 from tests.servers.programs import REPOSITORY
-from tests.unit.deploy.test_chart import GATE, ON, agent, controller, rendered, settings_text
+from tests.unit.deploy.test_chart import (
+    GATE,
+    ON,
+    agent,
+    controller,
+    rendered,
+    settings_keys,
+    settings_text,
+)
 from zonewatch.config.loading import settings_from_text
 from zonewatch.kube.objects.pods import Pod
 from zonewatch.kube.objects.well_known import EVICTABLE_VOLUMES
@@ -28,7 +36,7 @@ def test_the_slack_url_joins_the_other_webhooks_and_stays_secret():
     assert (hooks["slack"].format, hooks["slack"].url.get_secret_value()) == ("slack", url)
     alone = rendered({"slackUrl": url})
     assert "T0KEN" not in str(list(alone.values()))
-    assert controller(alone) != controller(rendered({}))
+    assert settings_keys(controller(alone)) != settings_keys(controller(rendered({})))
 
 
 @pytest.mark.parametrize(
