@@ -57,7 +57,7 @@ class PathMeter:
             return
         if gap > _LONGEST_GAP or self._is_stale(now):
             self._probes = self._lost = 0
-        elif gap > regular:
+        else:
             for _ in range(gap - regular):
                 self._push(lost=True)
         if regular:

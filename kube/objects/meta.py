@@ -76,4 +76,4 @@ class Condition(ApiStruct):
 
 
 def is_ready(conditions: Iterable[Condition]) -> bool:
-    return "True" in [one.status for one in conditions if one.type == "Ready"]
+    return any(one.type == "Ready" and one.status == "True" for one in conditions)
