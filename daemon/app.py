@@ -20,6 +20,7 @@ from zonewatch.config.errors import InputError
 from zonewatch.config.settings import Settings
 from zonewatch.daemon.actions.component import NodeActions
 from zonewatch.daemon.actions.pause import PauseWatch
+from zonewatch.daemon.core.api_servers import leave_troubled_servers, own_zone_addresses
 from zonewatch.daemon.core.bus import EventBus
 from zonewatch.daemon.core.clock import Clock
 from zonewatch.daemon.core.controller import Controller
@@ -30,7 +31,7 @@ from zonewatch.daemon.core.publisher import Publisher
 from zonewatch.daemon.core.runner import ActionRunner
 from zonewatch.daemon.core.subjects import Subjects
 from zonewatch.daemon.core.view import ClusterView
-from zonewatch.daemon.core.watching import Watches, leave_troubled_servers
+from zonewatch.daemon.core.watching import Watches
 from zonewatch.daemon.core.workloads import workloads_on
 from zonewatch.daemon.ha.elected import ElectedLeadership
 from zonewatch.daemon.history.archive import Archive, ClusterArchive, DirectoryArchive
@@ -108,7 +109,8 @@ class App:
         self._starting: Callable[[], bool] = lambda: False
         self._pause: PauseWatch | None = None
         if kube:
-            watches = Watches(kube, settings, KINDS, self.cluster.observe_all)
+            near = functools.partial(own_zone_addresses, self.cluster.picture, settings.ha.node)
+            watches = Watches(kube, settings, KINDS, self.cluster.observe_all, near)
             self._counters.append(watches.counters)
             self.always += [watches.run, self.controller.run, self._announce_readiness, tidy_memory]
             self._add_agents_and_actions(kube)

@@ -250,16 +250,17 @@ class KubeClient:
         return True
 
     async def find_live_server(
-        self, directly: bool = False, unless: Callable[[], bool] = lambda: False
+        self, among: Sequence[str] | None = None, unless: Callable[[], bool] = lambda: False
     ) -> bool:
         """Move to the first server that proves it has etcd's quorum, on new connections.
 
-        `directly` leaves out the shared address, behind which each connection may meet another.
-        `unless` says, at the last moment, that ours has turned out to be alive.
+        Without `among`, the shared address is tried too, though each connection to it may meet
+        another server. `unless` says, at the last moment, that ours has turned out to be alive.
         """
         if self._search is None or self._search.done():
-            shared = [] if directly else [self._credentials.target.cluster.server]
-            self._search = asyncio.create_task(self._race([*self.other_servers, *shared], unless))
+            if among is None:
+                among = [*self.other_servers, self._credentials.target.cluster.server]
+            self._search = asyncio.create_task(self._race(among, unless))
         return await asyncio.shield(self._search)
 
     async def _race(self, servers: Sequence[str], unless: Callable[[], bool]) -> bool:

@@ -13,9 +13,9 @@ from tests.waiting import soon
 from zonewatch.common.tasks import run_together
 from zonewatch.config.cluster import KubernetesSettings
 from zonewatch.config.settings import Settings
+from zonewatch.daemon.core.api_servers import leave_troubled_servers
 from zonewatch.daemon.core.clock import Clock
 from zonewatch.daemon.core.view import ClusterView
-from zonewatch.daemon.core.watching import leave_troubled_servers
 from zonewatch.detectors.mesh_observation import Cut, MeshObservation
 from zonewatch.kube.client.api import connect
 from zonewatch.kube.client.errors import ApiError
