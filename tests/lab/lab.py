@@ -10,7 +10,6 @@ from datetime import datetime
 from pathlib import Path
 
 import psutil
-import yaml
 
 from tests.lab import images, layout, pki
 from tests.lab.cluster import Cluster
@@ -132,7 +131,7 @@ class Lab(Cluster):
         image = {"repository": repository, "tag": tag, "pullPolicy": "Never"}
         own = {"image": image, "settings": merged(SETTINGS, settings or {})}
         file = self.logs_folder / "values.yaml"
-        file.write_text(yaml.safe_dump(merged(own, values or {})))
+        file.write_text(json.dumps(merged(own, values or {}), indent=2))
         self.helm("upgrade", "--install", "--create-namespace", "zonewatch", chart, "-f", file)
         if wait:
             self.kafka.wait()
