@@ -1,33 +1,26 @@
 """YAML as Kubernetes reads it, refused before it is built if it is past a limit."""
 
 import re
-from typing import Any, ClassVar
+from typing import Any
 
 import yaml
 
 from zonewatch.analysis.sources import limits
 from zonewatch.analysis.sources.printouts import FAILURE, stray
+from zonewatch.analysis.sources.yaml_dialect import Loader
 from zonewatch.config.errors import InputError
 
-_NOT_IN_JSON = ("tag:yaml.org,2002:timestamp", "tag:yaml.org,2002:value")
 _LOOSE_LINE = re.compile(rb"(?![a-z]\w*:\s|-\s|---)\S")
 """Not indented, and neither a key nor an item."""
 _ALIAS_BYTES = 64
 """A long scalar counts as one value for each so many bytes, so aliases cannot multiply it."""
 
 
-class _Loader(yaml.CSafeLoader):
-    yaml_implicit_resolvers: ClassVar[dict[str, Any]] = {  # type: ignore[misc]
-        first: [resolver for resolver in resolvers if resolver[0] not in _NOT_IN_JSON]
-        for first, resolvers in yaml.CSafeLoader.yaml_implicit_resolvers.items()
-    }
-
-
 def load_documents(text: bytes, source: str, first_line: int = 1) -> list[Any]:
-    """The documents that are not empty. Timestamps stay strings."""
+    """The documents that are not empty."""
     try:
         _check_limits(text)
-        return [document for document in yaml.load_all(text, _Loader) if document is not None]
+        return [document for document in yaml.load_all(text, Loader) if document is not None]
     except yaml.MarkedYAMLError as error:
         # A line that is no key is noticed only on the next one.
         keyless = error.context == "while scanning a simple key"
@@ -47,7 +40,7 @@ def line_of_object(text: bytes, kind: str, name: str) -> int | None:
     """Counted from 0: where the first document or item with this kind and name begins."""
     try:
         _check_limits(text)
-        documents = list(yaml.compose_all(text, _Loader))
+        documents = list(yaml.compose_all(text, Loader))
     except yaml.YAMLError:
         return None
     for document in documents:
@@ -73,7 +66,7 @@ def _check_limits(text: bytes) -> None:
     values = kinds = 0
     opened: list[tuple[str | None, int]] = []
     anchored: dict[str | None, int] = {}
-    for event in yaml.parse(text, _Loader):
+    for event in yaml.parse(text, Loader):
         problem = ""
         if isinstance(event, yaml.ScalarEvent):
             anchored[event.anchor] = 1 + len(event.value) // _ALIAS_BYTES

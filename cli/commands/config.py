@@ -19,7 +19,7 @@ def command(settings: "Settings", check: bool, schema: bool, output: str) -> Non
     """Check the settings, and print those in effect with secrets masked."""
     import json
 
-    import yaml
+    from zonewatch.analysis.sources.yaml_dialect import dump_documents
 
     if check:
         click.echo("The settings are valid.")
@@ -30,4 +30,4 @@ def command(settings: "Settings", check: bool, schema: bool, output: str) -> Non
         if output == "json":
             click.echo(json.dumps(values, ensure_ascii=False))
         else:
-            click.echo(yaml.safe_dump(values, sort_keys=False, allow_unicode=True), nl=False)
+            click.echo(dump_documents([values], allow_unicode=True), nl=False)

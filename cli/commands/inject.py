@@ -28,9 +28,8 @@ def command(files: tuple[Path, ...], image: str | None, output: str, config: Pat
     """Add the gate to the workloads of a manifest that declare a quorum, and print it."""
     import json
 
-    import yaml
-
     from zonewatch.analysis.sources.reader import read_documents
+    from zonewatch.analysis.sources.yaml_dialect import dump_documents
     from zonewatch.gate.declaration import LABEL
 
     gate = settings_from(config).gate
@@ -49,7 +48,7 @@ def command(files: tuple[Path, ...], image: str | None, output: str, config: Pat
         listed = {"apiVersion": "v1", "kind": "List", "items": documents}
         click.echo(json.dumps(listed, indent=2, default=str))
     else:
-        click.echo(yaml.safe_dump_all(documents, sort_keys=False), nl=False)
+        click.echo(dump_documents(documents), nl=False)
 
 
 def _inject(workload: Any, source: str, image: str, port: int) -> bool:

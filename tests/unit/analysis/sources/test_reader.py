@@ -104,7 +104,7 @@ def test_aliases_and_unquoted_times(read):
     text = """
     kind: List
     items:
-    - {kind: Node, metadata: {name: a, labels: &same {x: y}, creationTimestamp: 2026-03-01T10:00:00Z}}
+    - {kind: Node, metadata: {name: a, labels: &same {x: "y"}, creationTimestamp: 2026-03-01T10:00:00Z}}
     - {kind: Node, metadata: {name: b, labels: *same}}
     """  # noqa: E501
     (_, first), (_, second) = read(text)
