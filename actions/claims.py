@@ -120,5 +120,10 @@ def carries(node: Node, mark: Mark) -> bool:
     return value_on(node, mark) == mark.value
 
 
+def is_taken_over(node: Node, mark: Mark) -> bool:
+    """Somebody has given a shared mark a value of their own, which makes it theirs."""
+    return mark in SHARED_MARKS and value_on(node, mark) not in (None, mark.value)
+
+
 def is_ours(node: Node, mark: Mark) -> bool:
     return any(claim.mark == mark for claim in claims_on(node, None) or ())

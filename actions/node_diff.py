@@ -1,6 +1,6 @@
 """What one Node lacks or has too much, given the grants."""
 
-from zonewatch.actions.claims import SHARED_MARKS, Claim, carries, value_on
+from zonewatch.actions.claims import SHARED_MARKS, Claim, carries, is_taken_over, value_on
 from zonewatch.actions.grants import Grants
 from zonewatch.actions.plan import Change
 from zonewatch.actions.wishes import Mark
@@ -21,7 +21,7 @@ def node_diff(
         if claim in had and (pretending or carries(node, mark)):
             claims.add(claim)
             continue
-        ours = any(old.mark == mark for old in had)
+        ours = any(old.mark == mark for old in had) and not is_taken_over(node, mark)
         if mark in SHARED_MARKS and not ours and value_on(node, mark) is not None:
             continue
         claims.add(claim)

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from zonewatch.actions.claims import RECORD, Claim, encode
+from zonewatch.actions.claims import RECORD, Claim, encode, is_taken_over
 from zonewatch.actions.plan import Plan
 from zonewatch.actions.wishes import Mark
 from zonewatch.detectors.events import whole_seconds
@@ -23,6 +23,7 @@ def node_patch(node: Node, plan: Plan) -> Patch | None:
         return None
     kept = {claim.mark.slot for claim in change.claims}
     lift = [claim.mark for claim in change.lifted if claim.mark.slot not in kept]
+    lift = [mark for mark in lift if not is_taken_over(node, mark)]
     add = {claim.mark for claim in change.added}
     return marks_patch(node, change.claims, add, lift, plan.time)
 
